@@ -1,0 +1,30 @@
+# flake8: noqa: F821
+# lit provides `config`.
+import os
+import sys
+
+import lit.formats
+
+config.name = "Weft"
+config.test_format = lit.formats.ShTest(execute_external=True)
+config.suffixes = [".c", ".cpp", ".test"]
+config.excludes = ["Inputs"]
+config.test_source_root = os.path.join(config.weft_source, "test")
+config.test_exec_root = os.path.join(config.weft_build, "test")
+
+# Tests call tracectl, weft-cc, clang, FileCheck, not and split-file by name.
+config.environment["PATH"] = os.pathsep.join(
+    [os.path.join(config.weft_build, "bin"), config.llvm_bin, os.environ["PATH"]]
+)
+config.environment["PYTHONPATH"] = os.path.join(config.test_source_root, "Inputs")
+config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+config.environment["HOME"] = config.test_exec_root
+
+config.substitutions += [
+    ("%python", sys.executable),
+    ("%inputs", os.path.join(config.test_source_root, "Inputs")),
+    ("%source", config.weft_source),
+    ("%build", config.weft_build),
+]
+if os.geteuid() == 0:
+    config.available_features.add("root")

@@ -1,0 +1,89 @@
+#include "tracectl/command.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdio>
+
+#include <fmt/format.h>
+
+#include "base/terminal_text.h"
+#include "base/units.h"
+
+namespace weft::tracectl {
+namespace {
+
+Result<uint64_t> ParseNumber(std::string_view text) {
+  uint64_t number = 0;
+  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (parsed.ec != std::errc() || parsed.ptr != text.data() + text.size()) {
+    return Fail("'{}' is not a whole number", text);
+  }
+  return number;
+}
+
+auto StoreParsed(Result<uint64_t> (*parse)(std::string_view), std::optional<uint64_t>& out) {
+  return [parse, &out](const std::string& text) -> Result<> {
+    WEFT_TRY_VALUE(value, parse(text));
+    out = value;
+    return {};
+  };
+}
+
+}  // namespace
+
+Option FlagOption(std::string names, std::string help, bool& out) {
+  return {std::move(names), "", std::move(help), false, [&out](const std::string&) -> Result<> {
+            out = true;
+            return {};
+          }};
+}
+
+Option TextOption(std::string names, std::string value_name, std::string help, std::string& out) {
+  return {std::move(names), std::move(value_name), std::move(help), false,
+          [&out](const std::string& text) -> Result<> {
+            out = text;
+            return {};
+          }};
+}
+
+Option ListOption(std::string names, std::string value_name, std::string help,
+                  std::vector<std::string>& out) {
+  return {std::move(names), std::move(value_name), std::move(help), true,
+          [&out](const std::string& text) -> Result<> {
+            out.push_back(text);
+            return {};
+          }};
+}
+
+Option NumberOption(std::string names, std::string value_name, std::string help,
+                    std::optional<uint64_t>& out) {
+  return {std::move(names), std::move(value_name), std::move(help), false,
+          StoreParsed(ParseNumber, out)};
+}
+
+Option SizeOption(std::string names, std::string help, std::optional<uint64_t>& out) {
+  return {std::move(names), "SIZE", std::move(help), false, StoreParsed(ParseSize, out)};
+}
+
+Option DurationOption(std::string names, std::string help, std::optional<uint64_t>& out) {
+  return {std::move(names), "TIME", std::move(help), false, StoreParsed(ParseDuration, out)};
+}
+
+Option ChoiceOption(std::string names, std::vector<std::string> choices, std::string help,
+                    std::string& out) {
+  std::string value_name = fmt::format("{}", fmt::join(choices, "|"));
+  return {std::move(names), std::move(value_name), std::move(help), false,
+          [choices = std::move(choices), &out](const std::string& text) -> Result<> {
+            if (std::ranges::find(choices, text) == choices.end()) {
+              return Fail("'{}' is not one of {}", text, fmt::join(choices, ", "));
+            }
+            out = text;
+            return {};
+          }};
+}
+
+void PrintMessage(std::string_view message) {
+  std::fprintf(stderr, "weft: %s\n", Printable(message).c_str());
+}
+
+}  // namespace weft::tracectl

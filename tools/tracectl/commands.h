@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "tracectl/command.h"
+
+namespace weft::tracectl {
+
+// In the order of `tracectl --help`.
+std::vector<std::unique_ptr<Command>> AllCommands();
+
+}  // namespace weft::tracectl
