@@ -1,2 +1,4 @@
 add_subdirectory(base)
 add_subdirectory(schema)
+add_subdirectory(filter-vm)
+add_subdirectory(filter)
