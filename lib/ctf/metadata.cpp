@@ -1,0 +1,110 @@
+#include "ctf/metadata.h"
+
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "ctf/tsdl.h"
+
+namespace weft::ctf {
+namespace {
+
+// TSDL strings and notes are escaped, so this occurs nowhere else.
+constexpr std::string_view kNotePrefix = "// weft {";
+constexpr size_t kChecksumDigits = 16;
+
+std::string ChecksumText(std::string_view text) {
+  return fmt::format("{:016x}", Checksum(TextBytes(text)));
+}
+
+// The start of the next line that holds a note.
+size_t FindNoteLine(std::string_view text, size_t from) {
+  while (from < text.size() && !text.substr(from).starts_with(kNotePrefix)) {
+    from = text.find('\n', from);
+    if (from != std::string_view::npos) ++from;
+  }
+  return from < text.size() ? from : std::string_view::npos;
+}
+
+// `block` is without its last newline, and its note's line starts at `line`.
+Result<Note> ParseBlock(std::string_view block, size_t line) {
+  const size_t json = line + kNotePrefix.size() - 1;
+  if (block.size() < json + 2 + kChecksumDigits) return Fail("a note is incomplete");
+  const size_t digits = block.size() - kChecksumDigits;
+  if (block.substr(digits) != ChecksumText(block.substr(0, digits))) {
+    return Fail("a block does not match its checksum");
+  }
+  return DecodeNote(block.substr(json, digits - 1 - json));
+}
+
+}  // namespace
+
+void AppendBlock(std::string& metadata, const Note& note) {
+  const size_t start = metadata.size();
+  if (const auto* trace = std::get_if<TraceNote>(&note)) metadata += TraceTsdl(*trace);
+  if (const auto* declared = std::get_if<ClassNote>(&note)) {
+    metadata += EventTsdl(declared->id, declared->event);
+  }
+  metadata.append(kNotePrefix.substr(0, kNotePrefix.size() - 1)).append(EncodeNote(note)) += ' ';
+  metadata += ChecksumText(std::string_view(metadata).substr(start)) + "\n";
+}
+
+Result<Metadata> ParseMetadata(std::string_view text) {
+  if (text.empty()) return Fail("it is empty");
+  if (!text.starts_with(kMetadataSignature) && FindNoteLine(text, 0) == std::string_view::npos) {
+    if (kMetadataSignature.starts_with(text)) return Fail("it ends inside its first block");
+    const bool is_ctf = text.starts_with("/* CTF 1.8") || text.starts_with("\x57\x1d\xd1\x75") ||
+                        text.starts_with("\x75\xd1\x1d\x57") || text.starts_with("\x1e{");
+    if (is_ctf) return Fail("it is another tracer's CTF, not Weft's; read it with babeltrace2");
+    return Fail("it is not the metadata of a Weft trace");
+  }
+  Metadata metadata;
+  for (size_t start = 0; start < text.size();) {
+    const size_t line = FindNoteLine(text, start);
+    const size_t end = line == std::string_view::npos ? line : text.find('\n', line);
+    if (end == std::string_view::npos) {
+      if (start == 0) return Fail("it ends inside its first block");
+      metadata.faults.push_back({start, "the file ends inside a block", true});
+      break;
+    }
+    Result<Note> note = ParseBlock(text.substr(start, end - start), line - start);
+    if (start == 0) {
+      // Damage to the TSDL alone must not cost the whole trace. Each packet repeats the uuid.
+      if (!note && end > line + kNotePrefix.size() + kChecksumDigits) {
+        metadata.faults.push_back({0, note.error().message});
+        const size_t json = line + kNotePrefix.size() - 1;
+        note = DecodeNote(text.substr(json, end - kChecksumDigits - 1 - json));
+      }
+      const TraceNote* trace = note ? std::get_if<TraceNote>(&*note) : nullptr;
+      if (trace == nullptr) return Fail("its first block is damaged");
+      if (trace->version > kFormatVersion) {
+        return Fail("it has format version {}, and this Weft reads up to {}; use a newer Weft",
+                    trace->version, kFormatVersion);
+      }
+      metadata.trace = *trace;
+    } else if (note) {
+      metadata.notes.push_back(std::move(*note));
+    } else {
+      metadata.faults.push_back({start, note.error().message});
+    }
+    start = end + 1;
+  }
+  return metadata;
+}
+
+Result<> LockForWriting(int fd, const std::string& path) {
+  struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+  // A file system without locks still takes a trace.
+  if (fcntl(fd, F_OFD_SETLK, &lock) != 0 && (errno == EAGAIN || errno == EACCES)) {
+    return Fail("{} is being written by another recorder", path);
+  }
+  return {};
+}
+
+bool IsBeingWritten(const std::string& folder) {
+  const Result<ScopedFd> fd =
+      OpenFile(fmt::format("{}/{}", folder, kMetadataName), O_RDONLY | O_NONBLOCK);
+  struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET};
+  return fd && fcntl(fd->get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+}  // namespace weft::ctf

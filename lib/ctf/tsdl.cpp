@@ -1,0 +1,230 @@
+#include "ctf/tsdl.h"
+
+#include <set>
+
+#include "base/terminal_text.h"
+
+namespace weft::ctf {
+namespace {
+
+constexpr std::string_view kBasicTypes = R"(
+typealias integer { size = 8; align = 8; signed = false; } := u8;
+typealias integer { size = 16; align = 8; signed = false; } := u16;
+typealias integer { size = 32; align = 8; signed = false; } := u32;
+typealias integer { size = 64; align = 8; signed = false; } := u64;
+typealias integer { size = 8; align = 8; signed = true; } := s8;
+typealias integer { size = 16; align = 8; signed = true; } := s16;
+typealias integer { size = 32; align = 8; signed = true; } := s32;
+typealias integer { size = 64; align = 8; signed = true; } := s64;
+typealias integer { size = 32; align = 8; signed = false; base = 16; } := x32;
+typealias integer { size = 64; align = 8; signed = false; base = 16; } := x64;
+typealias floating_point { exp_dig = 8; mant_dig = 24; align = 8; } := f32;
+typealias floating_point { exp_dig = 11; mant_dig = 53; align = 8; } := f64;
+typealias struct {
+  u16 value;
+  enum : u8 { "null" = 1, "unreadable" = 2, "not_followed" = 3, "cut" = 4, "escaped" = 5 } state;
+  x64 detail;
+} := mark;
+)";
+
+constexpr std::string_view kPacketHeader = R"(  packet.header := struct {
+    u32 magic;
+    u8 uuid[16];
+    u32 stream_id;
+    u64 stream_instance_id;
+  };
+)";
+
+constexpr std::string_view kStream = R"(
+typealias integer { size = 32; align = 8; signed = false; map = clock.monotonic.value; } := time32;
+typealias integer { size = 64; align = 8; signed = false; map = clock.monotonic.value; } := time64;
+
+stream {
+  id = 0;
+  packet.context := struct {
+    time64 timestamp_begin;
+    time64 timestamp_end;
+    u64 content_size;
+    u64 packet_size;
+    u64 packet_seq_num;
+    u64 events_discarded;
+    s32 _vpid;
+    u32 cpu_id;
+  } align(512);
+  event.header := struct {
+    enum : u16 { compact = 0 ... 65534, extended = 65535 } id;
+    variant <id> {
+      struct { time32 timestamp; } compact;
+      struct { u32 id; time64 timestamp; } extended;
+    } v;
+  };
+  event.context := struct {
+    s32 _vtid;
+    x32 _frame;
+  };
+};
+)";
+
+// Other readers print these strings raw, so what a terminal would obey is spelled out first.
+std::string Quoted(std::string_view text) {
+  std::string out;
+  AppendPrintable(out, Printable(text), /*quoted=*/true);
+  return out;
+}
+
+// Turns the names of one struct's members into distinct TSDL identifiers.
+class MemberNames {
+ public:
+  std::string Add(std::string_view source_name) {
+    std::string base;
+    for (const uint8_t c : source_name) {
+      if ((c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z')) {
+        base += static_cast<char>(c);
+      } else {
+        base += c < 0x80 ? "_" : fmt::format("x{:02x}", c);
+      }
+    }
+    if (base.empty()) base = "unnamed";
+    std::string name = base;
+    // babeltrace2 aborts on siblings that differ only by a leading underscore.
+    for (int n = 2; !taken_.insert(WithoutLeadingUnderscores(name)).second; ++n) {
+      name = fmt::format("{}_{}", base, n);
+    }
+    // Readers drop one underscore, which keeps a name clear of keywords, except for these three.
+    return name == "Bool" || name == "Complex" || name == "Imaginary" ? name : "_" + name;
+  }
+
+ private:
+  static std::string WithoutLeadingUnderscores(const std::string& name) {
+    return name.substr(std::min(name.find_first_not_of('_'), name.size()));
+  }
+
+  std::set<std::string> taken_;
+};
+
+std::string IntegerType(size_t size, bool is_signed) {
+  return fmt::format("{}{}", is_signed ? 's' : 'u', size * 8);
+}
+
+std::string EnumType(const ValueType& type) {
+  std::string container = IntegerType(type.size, type.is_signed);
+  if (type.labels.empty()) return container;
+  std::string out = "enum : " + container + " {";
+  const int spare_bits = 64 - type.size * 8;
+  for (const EnumLabel& label : type.labels) {
+    const uint64_t high = label.value << spare_bits;
+    out += type.is_signed ? fmt::format(" {} = {},", Quoted(label.name),
+                                        static_cast<int64_t>(high) >> spare_bits)
+                          : fmt::format(" {} = {},", Quoted(label.name), high >> spare_bits);
+  }
+  out.back() = ' ';
+  return out + "}";
+}
+
+const ValueType& Underlying(const ValueType& type) {
+  const bool stands_for = type.kind == ValueKind::kReference || type.kind == ValueKind::kDuration;
+  return stands_for ? Underlying(type.members[0].type) : type;
+}
+
+std::string TypeOf(const ValueType& declared);
+
+std::string Member(const ValueType& declared, const std::string& name) {
+  const ValueType& type = Underlying(declared);
+  if (type.kind != ValueKind::kArray) return fmt::format("{} {};", TypeOf(type), name);
+  return fmt::format("{} {}[{}];", TypeOf(type.members[0].type), name, type.count);
+}
+
+// Marks would belong in the class's context, but babeltrace2 2.0 aborts on a sequence there.
+std::string StructOf(const std::vector<Field>& members, bool with_marks = false) {
+  MemberNames names;
+  std::string out = "struct { ";
+  if (with_marks)
+    out += fmt::format("mark {}[event.context.mark_count]; ", names.Add("weft_marks"));
+  for (const Field& member : members) out += Member(member.type, names.Add(member.name)) + " ";
+  return out + "}";
+}
+
+std::string TypeOf(const ValueType& declared) {
+  const ValueType& type = Underlying(declared);
+  switch (type.kind) {
+    case ValueKind::kInteger:
+      if (type.size <= 8) return IntegerType(type.size, type.is_signed);
+      return fmt::format("struct {{ u64 low; {} high; }}", IntegerType(8, type.is_signed));
+    case ValueKind::kBool:
+      return "u8";
+    case ValueKind::kChar:
+      return IntegerType(1, type.is_signed);
+    case ValueKind::kEnum:
+      return EnumType(type);
+    case ValueKind::kFloat:
+      if (type.size <= 8) return fmt::format("f{}", type.size * 8);
+      return "struct { f64 value; x64 low; x64 high; }";
+    case ValueKind::kAddress:
+      return "x64";
+    case ValueKind::kText:
+      return "string";
+    case ValueKind::kStruct:
+    case ValueKind::kUnion:
+      return StructOf(type.members);
+    case ValueKind::kArray:  // As an element. Readers disagree on the order of a[2][3].
+      return fmt::format("struct {{ {} }}", Member(type, "items"));
+    case ValueKind::kList:
+      return fmt::format("struct {{ u64 size; u16 count; {} items[count]; }}",
+                         TypeOf(type.members[0].type));
+    case ValueKind::kOptional:
+    case ValueKind::kPointer:
+      return fmt::format("struct {{ {}u8 present; {} value[present]; }}",
+                         type.kind == ValueKind::kPointer ? "x64 address; " : "",
+                         TypeOf(type.members[0].type));
+    case ValueKind::kSecret:
+      return R"(enum : u8 { "secret" = 0 })";
+    default:
+      return R"(enum : u8 { "unavailable" = 0 })";
+  }
+}
+
+}  // namespace
+
+std::string TraceTsdl(const TraceNote& trace) {
+  constexpr int64_t kSecond = 1'000'000'000;
+  const int64_t nanos = (trace.epoch_offset % kSecond + kSecond) % kSecond;
+  return fmt::format(R"({}{}
+trace {{
+  major = 1;
+  minor = 8;
+  uuid = "{}";
+  byte_order = le;
+{}}};
+
+env {{
+  hostname = {};
+  domain = "ust";
+  tracer_name = "weft";
+  tracer_major = {};
+  tracer_minor = 0;
+}};
+
+clock {{
+  name = "monotonic";
+  uuid = "{}";
+  freq = 1000000000;
+  offset_s = {};
+  offset = {};
+  absolute = true;
+}};
+{})",
+                     kMetadataSignature, kBasicTypes, FormatUuid(trace.uuid), kPacketHeader,
+                     Quoted(trace.host), trace.version, FormatUuid(trace.boot_id),
+                     (trace.epoch_offset - nanos) / kSecond, nanos, kStream);
+}
+
+std::string EventTsdl(uint32_t id, const EventClass& event) {
+  return fmt::format(
+      "\nevent {{\n  name = {};\n  id = {};\n  stream_id = 0;\n  loglevel = {};\n{}"
+      "  fields := {};\n}};\n",
+      Quoted(event.Name()), id, std::min<int>(event.log_level, 14),
+      event.HasMarks() ? "  context := struct { u8 mark_count; };\n" : "",
+      StructOf(event.fields, event.HasMarks()));
+}
+
+}  // namespace weft::ctf
