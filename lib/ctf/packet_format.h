@@ -8,15 +8,13 @@
 #include <string_view>
 
 #include "base/bytes.h"
-#include "schema/trace_sink.h"
+#include "schema/event.h"
 
 namespace weft::ctf {
 
 using Uuid = std::array<uint8_t, 16>;
 
 inline constexpr uint32_t kPacketMagic = 0xC1FC1FC1;
-// In a gap that concerns every process.
-inline constexpr uint32_t kAnyProcess = UINT32_MAX;
 
 struct PacketHead {
   // CTF's packet header.

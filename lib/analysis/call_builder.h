@@ -1,0 +1,107 @@
+// Rebuilds calls from events. Every reader that shows calls gets them from here.
+//
+// An event's frame says where on a stack its code runs, and so which open calls must have ended
+// without an event. "Frames" in docs/formats/trace.md has the rules. Where a frame could mean
+// either longjmp or another stack, the thread's next events decide. If they mislead, the calls that
+// were taken for ended are parked, and come back as a further stretch when their exits arrive.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "analysis/call.h"
+#include "analysis/call_stack.h"
+#include "analysis/function_table.h"
+#include "analysis/parked_calls.h"
+#include "analysis/selection.h"
+#include "ctf/trace.h"
+
+namespace weft::analysis {
+
+class CallBuilder final : public EventVisitor {
+ public:
+  // All three outlive the builder. The catalog may grow between calls.
+  CallBuilder(const Catalog& catalog, const Selection& selection, CallVisitor& visitor);
+
+  bool OnEvents(std::span<const Event> events) override;
+  bool OnGap(const Gap& gap) override;
+  // Ends the calls that are still open. The events stop at `time`.
+  void Finish(uint64_t time);
+
+  // Visits each thread that has open calls.
+  void ForEachStack(const std::function<void(const Thread&, std::span<const Call>)>& visit) const;
+
+ private:
+  struct ClassTraits {
+    uint32_t function = kNone;
+    uint32_t symbol_key = 0;
+    EventRole role = EventRole::kPlain;
+    SpanKind span = SpanKind::kNone;
+    bool has_marks = false;
+    bool switches_stacks = false;
+    bool is_ordinary = false;  // Needs nothing beyond a push or a pop.
+    bool selected = true;      // Its function is.
+  };
+
+  // What the thread's last event left for its next to settle.
+  enum class Pending : uint8_t { kNothing, kTailCall, kStackSwitch };
+
+  struct ThreadState {
+    Thread thread;
+    CallStack stack;
+    Pending pending = Pending::kNothing;
+    bool selected = true;
+    uint32_t tail_callee = 0;
+  };
+
+  struct ProcessState {
+    uint64_t gap_end = 0;
+    ParkedCalls parked;
+  };
+
+  void Update();
+  ThreadState& StateOf(const Event& event);
+  void Sweep(uint64_t now);
+
+  void Step(ThreadState& state, std::span<const Event> rest);
+  bool ContinueTailCall(ThreadState& state, const Event& event);
+  bool MoveToFrame(ThreadState& state, std::span<const Event> rest, bool switched);
+  bool WillExit(std::span<const Call> calls, std::span<const Event> rest) const;
+  void Exit(ThreadState& state, std::span<const Event> rest, bool switched);
+  void ExitCoroutine(ThreadState& state, std::span<const Event> rest, bool switched);
+  void EndBy(ThreadState& state, const Event& event);
+
+  Call& Open(ThreadState& state, const Event& event, bool has_entry);
+  void Begin(ThreadState& state, const Event& event, bool has_entry, bool starts_stack);
+  void Resume(ThreadState& state, const Strand& strand, const Event& event, bool starts_stack);
+  void EndTop(ThreadState& state, uint64_t time, Outcome outcome, const Event* exit);
+  void EndChain(ThreadState& state, uint64_t time, Outcome outcome, const Event* exit);
+  void Leave(ThreadState& state, size_t depth, uint64_t now, Outcome outcome);
+  void FinishThread(ThreadState& state, uint64_t time);
+
+  uint64_t FirstField(uint32_t class_index, Bytes body) const;
+  uint32_t TailCallee(const Event& event) const;
+  uint64_t GapEnd(const ThreadState& state) const;
+
+  const Catalog& catalog_;
+  const Selection& selection_;
+  CallVisitor& visitor_;
+  FunctionTable functions_;
+  std::vector<ClassTraits> classes_;
+  std::vector<ProcessState> processes_;
+  uint64_t gap_end_for_all_ = 0;
+  std::unordered_map<uint64_t, std::unique_ptr<ThreadState>> threads_;
+  std::array<ThreadState*, 64> recent_threads_{};
+  uint32_t thread_count_ = 0;
+  uint32_t sweep_at_ = 0;
+};
+
+// Reads the selected times and processes of a trace, and visits all their calls, selected or not.
+void VisitCalls(ctf::Trace& trace, const Selection& selection, CallVisitor& visitor,
+                std::function<void(double)> on_progress = {});
+
+}  // namespace weft::analysis

@@ -1,0 +1,110 @@
+// One thread's open calls, and where a frame lies among them.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "analysis/call.h"
+
+namespace weft::analysis {
+
+// How far frame `a` is above frame `b`, in units of 8 bytes. Callees are below their callers.
+inline int64_t Above(uint32_t a, uint32_t b) { return static_cast<int32_t>(a - b); }
+
+// Frames closer than this are on one stack; those further apart than kFar are taken to be on two.
+inline constexpr int64_t kClose = 4096 / 8;
+inline constexpr int64_t kFar = 65536 / 8;
+
+// How far `frame` is from the frames of `calls`, which are on one stack, outermost first.
+inline int64_t DistanceFrom(std::span<const Call> calls, uint32_t frame) {
+  return std::max(
+      {Above(frame, calls.front().frame), Above(calls.back().frame, frame), int64_t{0}});
+}
+
+class CallStack {
+ public:
+  std::span<const Call> calls() const { return {calls_.data(), depth_}; }
+  size_t depth() const { return depth_; }
+  bool empty() const { return depth_ == 0; }
+  Call& top() { return calls_[depth_ - 1]; }
+  Call& operator[](size_t index) { return calls_[index]; }
+
+  // Opens a call of `function`, with a copy of `arguments`.
+  Call& Push(uint32_t function, Bytes arguments) {
+    if (depth_ == calls_.size() || function >= innermost_.size() ||
+        arguments.size() > bytes_.size() - bytes_used_) [[unlikely]] {
+      Grow(function, arguments.size());
+    }
+    Call& call = calls_[depth_++];
+    call = Call{};
+    call.function = function;
+    call.state.outer_same = std::exchange(innermost_[function], depth_);
+    call.state.arguments_offset = bytes_used_;
+    uint8_t* const copy = bytes_.data() + bytes_used_;
+    CopyShort(copy, arguments);
+    call.arguments = {copy, arguments.size()};
+    bytes_used_ += arguments.size();
+    return call;
+  }
+
+  void Pop() {
+    const Call& call = calls_[--depth_];
+    innermost_[call.function] = call.state.outer_same;
+    bytes_used_ = call.state.arguments_offset;
+    if (call.state.starts_stack) [[unlikely]] {
+      stack_starts_.pop_back();
+    }
+  }
+
+  // Says that the top call is on another stack than the one before it.
+  void StartStack();
+  // Where the calls of the innermost stack start.
+  size_t InnermostStart() const { return stack_starts_.empty() ? 0 : stack_starts_.back(); }
+
+  // The innermost open call of `function` for which `matches` holds.
+  template <typename Predicate>
+  std::optional<size_t> Find(uint32_t function, Predicate matches) const {
+    uint32_t depth = function < innermost_.size() ? innermost_[function] : 0;
+    while (depth != 0 && !matches(calls_[depth - 1])) depth = calls_[depth - 1].state.outer_same;
+    return depth != 0 ? std::optional<size_t>(depth - 1) : std::nullopt;
+  }
+
+  struct Place {
+    size_t depth;      // How many calls can still be open when code runs there.
+    int64_t distance;  // From the nearest stack. At least kFar if it is on none of them.
+  };
+  // Calls at `frame` itself stay open if it is `shared`: it is then not the frame of a new
+  // function.
+  Place Locate(uint32_t frame, bool shared) const;
+
+  // Gives memory back. The stack is empty.
+  void Release() { *this = CallStack(); }
+
+ private:
+  // Most arguments are a few words, for which memcpy's call costs more than its work.
+  static void CopyShort(uint8_t* to, Bytes from) {
+    const size_t size = from.size();
+    if (size >= 8 && size <= 32) {
+      const size_t step = std::min<size_t>(size - 8, 8);
+      for (const size_t at : {size_t{0}, step, size - 8 - step, size - 8}) {
+        std::memcpy(to + at, from.data() + at, 8);
+      }
+    } else if (size != 0) {
+      std::memcpy(to, from.data(), size);
+    }
+  }
+
+  void Grow(uint32_t function, size_t argument_size);
+
+  std::vector<Call> calls_;
+  size_t depth_ = 0;
+  std::vector<uint8_t> bytes_;
+  size_t bytes_used_ = 0;
+  std::vector<uint32_t> innermost_;  // By function: the depth of its innermost call, from 1.
+  std::vector<uint32_t> stack_starts_;
+};
+
+}  // namespace weft::analysis

@@ -1,0 +1,325 @@
+#include "ctf/trace.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <tuple>
+#include <unordered_map>
+
+#include "base/file.h"
+#include "ctf/metadata.h"
+
+namespace weft::ctf {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kMaxMetadataSize = size_t{1} << 30;
+constexpr int kMaxFolderDepth = 8;
+
+// What a folder holds at one moment.
+struct Snapshot {
+  Metadata metadata;
+  uint64_t metadata_size = 0;
+  std::map<uint64_t, uint64_t> stream_sizes;  // By number.
+  bool is_being_written = false;
+};
+
+Result<Snapshot> TakeSnapshot(const std::string& folder) {
+  Snapshot snapshot{.is_being_written = IsBeingWritten(folder)};
+  // Sizes come first: the metadata, read later, then covers every packet within them.
+  std::error_code error;
+  for (fs::directory_iterator it(folder, error); !error && it != fs::directory_iterator();
+       it.increment(error)) {
+    const std::optional<uint64_t> number = StreamNumber(it->path().filename().string());
+    std::error_code not_a_file;
+    const uint64_t size = number ? it->file_size(not_a_file) : 0;
+    if (number && !not_a_file) snapshot.stream_sizes[*number] = size;
+  }
+  if (error) return Fail("cannot read {}: {}", folder, error.message());
+  const std::string path = fmt::format("{}/{}", folder, kMetadataName);
+  WEFT_TRY_VALUE(text, ReadFile(path, kMaxMetadataSize));
+  Result<Metadata> metadata = ParseMetadata(text);
+  if (!metadata) return Fail("{}, offset 0: {}", path, metadata.error().message);
+  snapshot.metadata = std::move(*metadata);
+  snapshot.metadata_size = text.size();
+  return snapshot;
+}
+
+// Adds chunks to a trace, giving what they have in common one index.
+class TraceLoader {
+ public:
+  explicit TraceLoader(Trace& trace) : trace_(trace), catalog_(trace.catalog) {
+    catalog_.start_time = UINT64_MAX;
+  }
+
+  void Add(const std::string& folder, Snapshot snapshot) {
+    const TraceNote& note = snapshot.metadata.trace;
+    const std::string metadata_path = fmt::format("{}/{}", folder, kMetadataName);
+    Chunk& chunk = trace_.chunks.emplace_back(
+        Chunk{.folder = folder, .host = note.host, .is_being_written = snapshot.is_being_written});
+    const int64_t boot_offset =
+        boot_offsets_.emplace(note.boot_id, note.epoch_offset).first->second;
+    if (trace_.chunks.size() == 1) catalog_.epoch_offset = boot_offset;
+    chunk.time_shift = static_cast<uint64_t>(boot_offset) - catalog_.epoch_offset;
+    Cover(note.start_time + chunk.time_shift);
+
+    for (const MetadataFault& fault : snapshot.metadata.faults) {
+      if (fault.is_cut && chunk.is_being_written) continue;
+      trace_.damage.insert({metadata_path, fault.offset, fault.cause});
+    }
+    const EndNote* end = AddNotes(chunk, snapshot);
+    if (chunk.is_being_written) end = nullptr;  // It may be newer than the sizes.
+    ListStreams(chunk, snapshot, end);
+    trace_.bytes += snapshot.metadata_size;
+
+    std::optional<uint64_t> cut_off_time;
+    if (end != nullptr) {
+      Cover(end->time + chunk.time_shift);
+      if (!TakeIndexedGaps(chunk, end->lost)) ScanHeads(chunk);
+      cut_off_time = end->cut_off_time;
+    } else {
+      cut_off_time = std::max(note.start_time, ScanHeads(chunk));
+      if (!chunk.is_being_written) {
+        trace_.damage.insert(
+            {metadata_path, snapshot.metadata_size, "the recorder did not finish this trace"});
+      }
+    }
+    if (cut_off_time) {
+      const uint64_t time = *cut_off_time + chunk.time_shift;
+      trace_.gaps.push_back({kAnyProcess, kUnknownCpu, time, std::max(time, catalog_.end_time)});
+      trace_.cut_off_time = std::min(time, trace_.cut_off_time.value_or(time));
+    }
+  }
+
+ private:
+  void Cover(uint64_t time) {
+    catalog_.start_time = std::min(catalog_.start_time, time);
+    catalog_.end_time = std::max(catalog_.end_time, time);
+  }
+
+  // Each damaged block may have declared one id. Any more is not a trace that we wrote.
+  static uint32_t* Slot(std::vector<uint32_t>& indexes, uint32_t id, const Snapshot& snapshot) {
+    if (id > snapshot.metadata_size / 32) return nullptr;
+    if (id >= indexes.size()) indexes.resize(size_t{id} + 1, kUndeclared);
+    return &indexes[id];
+  }
+
+  const EndNote* AddNotes(Chunk& chunk, Snapshot& snapshot) {
+    const EndNote* end = nullptr;
+    for (Note& note : snapshot.metadata.notes) {
+      if (auto* declared = std::get_if<ClassNote>(&note)) {
+        uint32_t* index = Slot(chunk.class_indexes, declared->id, snapshot);
+        if (index != nullptr) *index = AddClass(std::move(declared->event));
+      } else if (auto* process = std::get_if<ProcessInfo>(&note)) {
+        uint32_t* index = Slot(chunk.process_indexes, process->index, snapshot);
+        if (index != nullptr) AddProcess(*index, std::move(*process), chunk, snapshot);
+      } else if (auto* thread = std::get_if<ThreadNote>(&note)) {
+        if (thread->process >= chunk.process_indexes.size()) continue;
+        catalog_.thread_names[{chunk.process_indexes[thread->process], thread->tid}] = thread->name;
+      } else if (auto* notice = std::get_if<NoticeNote>(&note)) {
+        if (notices_.insert(notice->text).second) catalog_.notices.push_back(notice->text);
+      } else if (const auto* last = std::get_if<EndNote>(&note)) {
+        end = last;
+      }
+    }
+    return end;
+  }
+
+  uint32_t AddClass(EventClass event) {
+    std::vector<uint32_t>& alike = classes_by_name_[event.Name() + event.signature];
+    for (const uint32_t index : alike) {
+      if (catalog_.classes[index] == event) return index;
+    }
+    alike.push_back(catalog_.classes.size());
+    trace_.shapes.emplace_back(event);
+    catalog_.classes.push_back(std::move(event));
+    return alike.back();
+  }
+
+  void AddProcess(uint32_t& index, ProcessInfo process, const Chunk& chunk,
+                  const Snapshot& snapshot) {
+    if (index == kUndeclared) {
+      // Within one chunk, two indexes are always two processes.
+      auto& [known, known_in] =
+          processes_[{snapshot.metadata.trace.boot_id, process.pid, process.start_time}];
+      if (known_in == 0 || known_in == trace_.chunks.size()) {
+        known = catalog_.processes.size();
+        catalog_.processes.emplace_back();
+      }
+      known_in = trace_.chunks.size();
+      index = known;
+    }
+    process.index = index;
+    process.start_time += chunk.time_shift;
+    if (process.end_time) *process.end_time += chunk.time_shift;
+    catalog_.processes[index] = std::move(process);
+  }
+
+  void ListStreams(Chunk& chunk, Snapshot& snapshot, const EndNote* end) {
+    // A file that is missing reads as one that was cut to nothing.
+    for (size_t number = 0; end != nullptr && number < end->stream_sizes.size(); ++number) {
+      if (end->stream_sizes[number] > 0) snapshot.stream_sizes.emplace(number, 0);
+    }
+    for (const auto& [number, size] : snapshot.stream_sizes) {
+      StreamFile& file =
+          chunk.streams.emplace_back(StreamFile{.path = StreamPath(chunk.folder, number),
+                                                .index_path = IndexPath(chunk.folder, number),
+                                                .uuid = snapshot.metadata.trace.uuid,
+                                                .number = number,
+                                                .size = size,
+                                                .is_growing = chunk.is_being_written});
+      if (end != nullptr && number < end->stream_sizes.size()) {
+        file.written_size = end->stream_sizes[number];
+      }
+      std::error_code no_index;
+      const uint64_t index_size = fs::file_size(file.index_path, no_index);
+      trace_.stream_bytes += size;
+      trace_.bytes += size + (no_index ? 0 : index_size);
+      // An event that waited in a ring can be older than the trace.
+      if (const std::optional<PacketAt> first = QuietCursor(file).Next()) {
+        catalog_.start_time =
+            std::min(catalog_.start_time, first->head.begin_time + chunk.time_shift);
+      }
+    }
+  }
+
+  // Damage is reported when the events are read.
+  static StreamCursor QuietCursor(const StreamFile& file) {
+    return {file, [](const Damage&, const Gap&) {}};
+  }
+
+  uint64_t AddGap(const Chunk& chunk, StreamCursor& cursor, const PacketAt& packet) {
+    const std::optional<GapTrailer> gap = cursor.ReadGap(packet);
+    if (!gap) return 0;
+    trace_.gaps.push_back(ToCatalogGap(
+        trace_, chunk,
+        {packet.head.process, packet.head.cpu, gap->begin_time, gap->end_time, gap->lost}));
+    return gap->lost;
+  }
+
+  // Returns whether the indexes account for all that was lost.
+  bool TakeIndexedGaps(const Chunk& chunk, uint64_t lost) {
+    if (lost == 0) return true;
+    const size_t before = trace_.gaps.size();
+    for (const StreamFile& file : chunk.streams) {
+      StreamCursor cursor = QuietCursor(file);
+      for (const PacketAt& packet : cursor.IndexedGaps()) lost -= AddGap(chunk, cursor, packet);
+    }
+    if (lost != 0) trace_.gaps.resize(before);
+    return lost == 0;
+  }
+
+  // Finds the gaps and the end without the indexes. Returns the time up to which nothing is
+  // missing.
+  uint64_t ScanHeads(const Chunk& chunk) {
+    uint64_t settled_time = 0;
+    for (const StreamFile& file : chunk.streams) {
+      StreamCursor cursor = QuietCursor(file);
+      while (const std::optional<PacketAt> packet = cursor.Next()) {
+        Cover(packet->head.end_time + chunk.time_shift);
+        settled_time = std::max(settled_time, packet->head.settled_time);
+        if (packet->head.is_gap()) AddGap(chunk, cursor, *packet);
+      }
+    }
+    return settled_time;
+  }
+
+  Trace& trace_;
+  Catalog& catalog_;
+  std::map<Uuid, int64_t> boot_offsets_;
+  std::unordered_map<std::string, std::vector<uint32_t>> classes_by_name_;
+  // The index, and how many chunks there were when it was last declared.
+  std::map<std::tuple<Uuid, int32_t, uint64_t>, std::pair<uint32_t, size_t>> processes_;
+  std::set<std::string> notices_;
+};
+
+bool HasMetadata(const fs::path& folder) {
+  std::error_code ignored;
+  return fs::is_regular_file(folder / kMetadataName, ignored);
+}
+
+void FindUnder(const fs::path& folder, int depth, std::vector<std::string>& found) {
+  std::error_code ignored;
+  if (HasMetadata(folder) || (depth > 0 && fs::exists(folder / "stream_0", ignored))) {
+    found.push_back(folder);
+    return;
+  }
+  if (depth == kMaxFolderDepth) return;
+  std::error_code error;
+  for (fs::directory_iterator it(folder, error); !error && it != fs::directory_iterator();
+       it.increment(error)) {
+    // A trace that `record` moved aside is not a part of the one that replaced it.
+    const fs::path& path = it->path();
+    const bool replaced = path.extension() == ".old" && HasMetadata(folder / path.stem());
+    if (!replaced && !path.filename().string().starts_with('.') && it->is_directory(ignored)) {
+      FindUnder(path, it->is_symlink(ignored) ? kMaxFolderDepth : depth + 1, found);
+    }
+  }
+  // Opening it reports why it cannot be listed.
+  if (error) found.push_back(folder);
+}
+
+}  // namespace
+
+Result<std::vector<std::string>> FindTraceFolders(const std::string& folder) {
+  std::error_code error;
+  const fs::file_status status = fs::status(folder, error);
+  if (status.type() == fs::file_type::not_found) {
+    return Fail("there is no trace at {}; name its folder, or make one with tracectl record",
+                folder);
+  }
+  if (error) return Fail("cannot read {}: {}", folder, error.message());
+  if (!fs::is_directory(status)) return Fail("{} is a file, and a trace is a folder", folder);
+  fs::path root = folder;
+  while (!root.has_filename() && root.has_relative_path()) root = root.parent_path();
+  std::vector<std::string> found;
+  FindUnder(root, 0, found);
+  if (found.empty()) {
+    return Fail("{} is not a trace: {} is missing", folder, (root / kMetadataName).string());
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
+Gap ToCatalogGap(const Trace& trace, const Chunk& chunk, Gap gap) {
+  static_assert(kUndeclared == kAnyProcess);
+  gap.process =
+      gap.process < chunk.process_indexes.size() ? chunk.process_indexes[gap.process] : kAnyProcess;
+  gap.begin_time = std::max(gap.begin_time + chunk.time_shift, trace.catalog.start_time);
+  gap.end_time =
+      std::max(gap.begin_time, gap.end_time == UINT64_MAX ? trace.catalog.end_time
+                                                          : gap.end_time + chunk.time_shift);
+  return gap;
+}
+
+Result<Trace> OpenTrace(const std::string& folder) {
+  WEFT_TRY_VALUE(folders, FindTraceFolders(folder));
+  Trace trace{.folder = folder};
+  // Times count from the earliest boot, so that none is negative. Chunks are loaded one at a time,
+  // since each repeats the classes, so the first try only finds out whether there is an earlier.
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    trace = Trace{.folder = folder};
+    TraceLoader loader(trace);
+    std::optional<Error> first_error;
+    for (const std::string& path : folders) {
+      Result<Snapshot> snapshot = TakeSnapshot(path);
+      if (snapshot) {
+        loader.Add(path, std::move(*snapshot));
+        continue;
+      }
+      trace.damage.insert({path, 0, snapshot.error().message + "; this folder is skipped"});
+      if (!first_error) first_error = snapshot.error();
+    }
+    if (trace.chunks.empty()) return tl::unexpected(*first_error);
+    const auto shift = [](const Chunk& chunk) { return static_cast<int64_t>(chunk.time_shift); };
+    const auto earliest = std::ranges::min_element(trace.chunks, {}, shift);
+    if (shift(*earliest) >= 0) break;
+    const auto first = std::ranges::find(folders, earliest->folder);
+    std::rotate(folders.begin(), first, first + 1);
+  }
+  std::ranges::sort(trace.gaps, {}, &Gap::begin_time);
+  return trace;
+}
+
+}  // namespace weft::ctf
