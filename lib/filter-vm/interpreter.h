@@ -11,8 +11,8 @@ namespace weft::filter {
 // operand in either way, and the last two texts must stay valid.
 template <typename T>
 concept OperandLoader = requires(T loader, uint16_t operand, uint64_t& word, Text& text) {
-  loader.LoadWord(operand, word) ? 0 : 0;
-  loader.LoadText(operand, text) ? 0 : 0;
+  static_cast<bool>(loader.LoadWord(operand, word));
+  static_cast<bool>(loader.LoadText(operand, text));
 };
 
 // `set` is a 32-bit count and that many words, in rising order.

@@ -7,13 +7,12 @@
 #include <fmt/core.h>
 
 #include "base/result.h"
+#include "schema/event_shape.h"
 
 namespace weft::filter {
 namespace {
 
 using enum ValueKind;
-
-constexpr size_t kMarkBytes = 11;
 
 uint64_t ScalarSize(const ValueType& type) {
   switch (type.kind) {
@@ -81,7 +80,7 @@ class FieldAccess::Cursor {
   bool TakeMarks() {
     if (!Take(mark_count_)) return false;
     marks_ = at_;
-    return Pass(mark_count_ * kMarkBytes, 0);
+    return Pass(mark_count_ * kMarkSize, 0);
   }
 
   bool Pass(uint64_t bytes, uint64_t numbers) {
@@ -117,8 +116,8 @@ class FieldAccess::Cursor {
 
   // The detail of a mark on the numbered value that starts here.
   std::optional<uint64_t> Marked(Mark state) const {
-    for (const uint8_t* mark = marks_; mark != marks_ + mark_count_ * kMarkBytes;
-         mark += kMarkBytes) {
+    for (const uint8_t* mark = marks_; mark != marks_ + mark_count_ * kMarkSize;
+         mark += kMarkSize) {
       if (LoadUnchecked<uint16_t>(mark) == number_ && mark[2] == static_cast<uint8_t>(state)) {
         return LoadUnchecked<uint64_t>(mark + 3);
       }
