@@ -82,6 +82,7 @@ struct Call {
   uint64_t running_time() const { return earlier_time + duration(); }
   uint64_t running_self() const { return earlier_self + self(); }
 
+  bool is_selected_by_entry() const { return selected && state.passed_filter; }
   bool has_entry() const { return entry_class != kNone; }
   // Whether the call took longer than it seems to, since its entry or its end was not seen.
   bool is_lower_bound() const { return !has_entry() || was_left || outcome >= Outcome::kTailCall; }

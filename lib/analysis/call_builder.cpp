@@ -62,20 +62,22 @@ inline CallBuilder::ThreadState& CallBuilder::StateOf(const Event& event) {
     state = std::make_unique<ThreadState>();
     state->thread = {thread_count_++, event.process, event.tid, event.time, event.time};
     state->selected = selection_.TakesThread(event.tid);
-    if (thread_count_ >= sweep_at_) Sweep(event.time);
   }
   recent = state.get();
   return *state;
 }
 
 // Keeps memory in step with the threads that are alive, rather than all that ever were.
-void CallBuilder::Sweep(uint64_t now) {
-  sweep_at_ = thread_count_ + std::max(kThreadsBetweenSweeps, thread_count_ / 16);
-  for (auto& [key, state] : threads_) {
+void CallBuilder::Settle(uint64_t time) {
+  const bool releases = thread_count_ >= sweep_at_;
+  if (releases) sweep_at_ = thread_count_ + std::max(kThreadsBetweenSweeps, thread_count_ / 16);
+  std::erase_if(busy_threads_, [&](ThreadState* state) {
     const std::optional<uint64_t>& end = catalog_.processes[state->thread.process].end_time;
-    if (end && *end < now) FinishThread(*state, *end);
-    if (state->stack.empty()) state->stack.Release();
-  }
+    if (end && *end < time) FinishThread(*state, *end);
+    state->is_busy = !releases || !state->stack.empty();
+    if (!state->is_busy) state->stack.Release();
+    return !state->is_busy;
+  });
 }
 
 inline uint64_t CallBuilder::GapEnd(const ThreadState& state) const {
@@ -153,6 +155,8 @@ bool CallBuilder::OnEvents(std::span<const Event> events) {
 
 // Handles rest[0], whatever it is.
 void CallBuilder::Step(ThreadState& state, std::span<const Event> rest) {
+  if (thread_count_ >= sweep_at_) Settle(rest[0].time);
+  if (!std::exchange(state.is_busy, true)) busy_threads_.push_back(&state);
   Event clamped;
   if (rest[0].time < state.thread.last_time) {
     clamped = rest[0];
@@ -229,10 +233,23 @@ void CallBuilder::Resume(ThreadState& state, const Strand& strand, const Event& 
   }
 }
 
-// Returns whether `event` is the entry of the function that the top call jumped to.
+// Returns whether `event` is a part of the jump that the top call is making.
 bool CallBuilder::ContinueTailCall(ThreadState& state, const Event& event) {
   const ClassTraits& traits = classes_[event.class_index];
   const uint64_t jump_time = state.thread.last_time;
+  if (traits.role == EventRole::kTailReturn && TailCallee(event) == state.tail_callee) {
+    // An inlined copy's jump is also that of the function around it, which returns next.
+    CallStack& stack = state.stack;
+    size_t first = stack.depth() - 1;
+    while (first > 0 && stack[first].tail_called) --first;
+    if (first > 0 && stack[first - 1].function == traits.function &&
+        stack[first - 1].frame == event.frame && stack[first].frame == event.frame) {
+      stack[first].tail_called = true;
+      state.pending = Pending::kTailCall;
+      visitor_.OnTailReturn(state.thread, stack.calls().first(first), event);
+      return true;
+    }
+  }
   if (traits.role != EventRole::kEntry || !traits.is_ordinary || state.tail_callee == 0 ||
       traits.symbol_key != state.tail_callee || Above(event.frame, state.stack.top().frame) > 0 ||
       GapEnd(state) > jump_time) {
@@ -458,14 +475,12 @@ void CallBuilder::FinishThread(ThreadState& state, uint64_t time) {
 }
 
 void CallBuilder::Finish(uint64_t time) {
-  std::vector<ThreadState*> in_order(thread_count_);
-  for (auto& [key, state] : threads_) in_order[state->thread.index] = state.get();
-  for (ThreadState* state : in_order) FinishThread(*state, time);
+  for (ThreadState* state : busy_threads_) FinishThread(*state, time);
 }
 
 void CallBuilder::ForEachStack(
     const std::function<void(const Thread&, std::span<const Call>)>& visit) const {
-  for (const auto& [key, state] : threads_) {
+  for (const ThreadState* state : busy_threads_) {
     if (!state->stack.empty()) visit(state->thread, state->stack.calls());
   }
 }

@@ -6,6 +6,7 @@
 // were taken for ended are parked, and come back as a further stretch when their exits arrive.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -29,6 +30,8 @@ class CallBuilder final : public EventVisitor {
 
   bool OnEvents(std::span<const Event> events) override;
   bool OnGap(const Gap& gap) override;
+  // Ends the calls of processes that ended before `time`, up to which all events have been given.
+  void Settle(uint64_t time);
   // Ends the calls that are still open. The events stop at `time`.
   void Finish(uint64_t time);
 
@@ -55,6 +58,7 @@ class CallBuilder final : public EventVisitor {
     CallStack stack;
     Pending pending = Pending::kNothing;
     bool selected = true;
+    bool is_busy = false;  // Its stack may hold calls or memory.
     uint32_t tail_callee = 0;
   };
 
@@ -65,7 +69,6 @@ class CallBuilder final : public EventVisitor {
 
   void Update();
   ThreadState& StateOf(const Event& event);
-  void Sweep(uint64_t now);
 
   void Step(ThreadState& state, std::span<const Event> rest);
   bool ContinueTailCall(ThreadState& state, const Event& event);
@@ -95,6 +98,7 @@ class CallBuilder final : public EventVisitor {
   std::vector<ProcessState> processes_;
   uint64_t gap_end_for_all_ = 0;
   std::unordered_map<uint64_t, std::unique_ptr<ThreadState>> threads_;
+  std::vector<ThreadState*> busy_threads_;
   std::array<ThreadState*, 64> recent_threads_{};
   uint32_t thread_count_ = 0;
   uint32_t sweep_at_ = 0;

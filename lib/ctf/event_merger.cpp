@@ -20,7 +20,8 @@ EventMerger::EventMerger(const Trace& trace, const ReadOptions& options)
       classes_[i].push_back(
           {index, is_fixed ? trace.shapes[index].fixed_size() : ClassEntry::kVaries});
     }
-    const auto on_damage = [this, &chunk](const Damage& damage, const Gap& gap) {
+    const auto on_damage = [this, &chunk](const Damage& damage, Gap gap) {
+      gap.lost = 0;
       damage_.push_back(damage);
       damage_gaps_.push(ToCatalogGap(trace_, chunk, gap));
     };

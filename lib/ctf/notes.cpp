@@ -95,6 +95,7 @@ void VisitKeys(T& v, Visitor&& key) {
     key("time", v.time);
     key("events", v.events);
     key("lost", v.lost);
+    key("gaps", v.gaps);
     key("stream_sizes", v.stream_sizes);
     key("cut_off_time", v.cut_off_time);
   } else {

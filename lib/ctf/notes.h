@@ -45,6 +45,7 @@ struct EndNote {
   uint64_t time = 0;
   uint64_t events = 0;
   uint64_t lost = 0;
+  uint64_t gaps = 0;
   std::vector<uint64_t> stream_sizes;  // By number. 0 for one that has no file.
   // Set by repair, if the recorder did not finish: events after this time may be missing.
   std::optional<uint64_t> cut_off_time;

@@ -83,7 +83,7 @@ IndexEntry DecodeIndexEntryUnchecked(const uint8_t* bytes);
 // The files of a trace's folder.
 inline constexpr std::string_view kMetadataName = "metadata";
 inline constexpr std::string_view kIndexFolderName = "index";
-inline constexpr std::string_view kReserveName = ".reserve";
+inline constexpr std::string_view kReserveName = ".reserve";  // Also repair's scratch file.
 std::string StreamPath(const std::string& folder, uint64_t stream);
 std::string IndexPath(const std::string& folder, uint64_t stream);
 // N, if `name` is stream_N followed by `suffix`.

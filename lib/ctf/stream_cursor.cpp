@@ -106,7 +106,8 @@ std::optional<PacketAt> StreamCursor::Next() {
   if (!packet || packet->head.size() > file_->size - offset_) {
     ended_ = true;
     if (left > 0 && !file_->is_growing) {
-      Report(offset_, "the file ends inside a packet", UINT64_MAX);
+      Report(offset_, "the file ends inside a packet", UINT64_MAX,
+             packet ? packet->head.event_count : 0);
     } else if (file_->written_size > file_->size) {
       Report(offset_, fmt::format("{} bytes are missing", *file_->written_size - file_->size),
              UINT64_MAX);
@@ -143,13 +144,14 @@ std::optional<GapTrailer> StreamCursor::ReadGap(const PacketAt& packet) {
 
 void StreamCursor::ReportPacket(const PacketAt& packet, uint64_t offset, uint64_t time,
                                 std::string cause) {
-  on_damage_({file_->path, offset, std::move(cause)},
-             {packet.head.process, packet.head.cpu, time, packet.head.end_time});
+  on_damage_(
+      {file_->path, offset, std::move(cause)},
+      {packet.head.process, packet.head.cpu, time, packet.head.end_time, packet.head.event_count});
 }
 
-void StreamCursor::Report(uint64_t offset, std::string cause, uint64_t until) {
+void StreamCursor::Report(uint64_t offset, std::string cause, uint64_t until, uint64_t lost) {
   on_damage_({file_->path, offset, std::move(cause)},
-             {kAnyProcess, kUnknownCpu, last_time_, until});
+             {kAnyProcess, kUnknownCpu, last_time_, until, lost});
 }
 
 bool StreamCursor::ReadAt(uint64_t offset, void* to, size_t size) {

@@ -38,7 +38,8 @@ struct PacketAt {
 
 class StreamCursor {
  public:
-  // With each damage comes the time in which events may be missing. Its end may be UINT64_MAX.
+  // With each damage comes the time in which events may be missing. Its end may be UINT64_MAX, and
+  // its count is 0 if that is unknown.
   using OnDamage = std::function<void(const Damage&, const Gap&)>;
 
   StreamCursor(const StreamFile& file, OnDamage on_damage)
@@ -69,7 +70,7 @@ class StreamCursor {
   bool ReadAt(uint64_t offset, void* to, size_t size);
   std::optional<PacketAt> HeadAt(uint64_t offset);
   std::optional<PacketAt> FindHeadAfter(uint64_t offset);
-  void Report(uint64_t offset, std::string cause, uint64_t until);
+  void Report(uint64_t offset, std::string cause, uint64_t until, uint64_t lost = 0);
 
   const StreamFile* file_;
   OnDamage on_damage_;

@@ -76,10 +76,11 @@ class TraceLoader {
     std::optional<uint64_t> cut_off_time;
     if (end != nullptr) {
       Cover(end->time + chunk.time_shift);
-      if (!TakeIndexedGaps(chunk, end->lost)) ScanHeads(chunk);
+      if (!snapshot.metadata.faults.empty() || !TakeIndexedGaps(chunk, end->gaps))
+        ScanHeads(chunk, snapshot);
       cut_off_time = end->cut_off_time;
     } else {
-      cut_off_time = std::max(note.start_time, ScanHeads(chunk));
+      cut_off_time = std::max(note.start_time, ScanHeads(chunk, snapshot));
       if (!chunk.is_being_written) {
         trace_.damage.insert(
             {metadata_path, snapshot.metadata_size, "the recorder did not finish this trace"});
@@ -98,7 +99,7 @@ class TraceLoader {
     catalog_.end_time = std::max(catalog_.end_time, time);
   }
 
-  // Each damaged block may have declared one id. Any more is not a trace that we wrote.
+  // Null for an id too high for metadata of this size to have declared.
   static uint32_t* Slot(std::vector<uint32_t>& indexes, uint32_t id, const Snapshot& snapshot) {
     if (id > snapshot.metadata_size / 32) return nullptr;
     if (id >= indexes.size()) indexes.resize(size_t{id} + 1, kUndeclared);
@@ -189,37 +190,44 @@ class TraceLoader {
     return {file, [](const Damage&, const Gap&) {}};
   }
 
-  uint64_t AddGap(const Chunk& chunk, StreamCursor& cursor, const PacketAt& packet) {
+  void AddGap(const Chunk& chunk, StreamCursor& cursor, const PacketAt& packet) {
     const std::optional<GapTrailer> gap = cursor.ReadGap(packet);
-    if (!gap) return 0;
+    if (!gap) return;
     trace_.gaps.push_back(ToCatalogGap(
         trace_, chunk,
         {packet.head.process, packet.head.cpu, gap->begin_time, gap->end_time, gap->lost}));
-    return gap->lost;
   }
 
-  // Returns whether the indexes account for all that was lost.
-  bool TakeIndexedGaps(const Chunk& chunk, uint64_t lost) {
-    if (lost == 0) return true;
+  // Returns whether the files are as they were closed, and their indexes lead to all `count` gaps.
+  bool TakeIndexedGaps(const Chunk& chunk, uint64_t count) {
+    const auto changed = [](const StreamFile& file) { return file.written_size != file.size; };
+    if (std::ranges::any_of(chunk.streams, changed)) return false;
+    if (count == 0) return true;
     const size_t before = trace_.gaps.size();
     for (const StreamFile& file : chunk.streams) {
       StreamCursor cursor = QuietCursor(file);
-      for (const PacketAt& packet : cursor.IndexedGaps()) lost -= AddGap(chunk, cursor, packet);
+      for (const PacketAt& packet : cursor.IndexedGaps()) AddGap(chunk, cursor, packet);
     }
-    if (lost != 0) trace_.gaps.resize(before);
-    return lost == 0;
+    if (trace_.gaps.size() == before + count) return true;
+    trace_.gaps.resize(before);
+    return false;
   }
 
-  // Finds the gaps and the end without the indexes. Returns the time up to which nothing is
-  // missing.
-  uint64_t ScanHeads(const Chunk& chunk) {
+  // Finds the gaps and the end without the indexes, and any process whose note is damaged. Returns
+  // the time up to which nothing is missing.
+  uint64_t ScanHeads(Chunk& chunk, const Snapshot& snapshot) {
     uint64_t settled_time = 0;
     for (const StreamFile& file : chunk.streams) {
       StreamCursor cursor = QuietCursor(file);
       while (const std::optional<PacketAt> packet = cursor.Next()) {
-        Cover(packet->head.end_time + chunk.time_shift);
-        settled_time = std::max(settled_time, packet->head.settled_time);
-        if (packet->head.is_gap()) AddGap(chunk, cursor, *packet);
+        const PacketHead& head = packet->head;
+        Cover(head.end_time + chunk.time_shift);
+        settled_time = std::max(settled_time, head.settled_time);
+        uint32_t* process = Slot(chunk.process_indexes, head.process, snapshot);
+        if (process != nullptr && *process == kUndeclared) {
+          AddProcess(*process, {.pid = head.pid, .start_time = head.begin_time}, chunk, snapshot);
+        }
+        if (head.is_gap()) AddGap(chunk, cursor, *packet);
       }
     }
     return settled_time;

@@ -163,6 +163,7 @@ class TraceWriter final : public TraceSink {
     AppendBlock(unwritten_metadata_, EndNote{.time = std::max(time, last_time_),
                                              .events = events_,
                                              .lost = Totals().lost,
+                                             .gaps = gaps_,
                                              .stream_sizes = files_.Sizes()});
     Check(FlushMetadata());
     metadata_.Close();
@@ -269,6 +270,7 @@ class TraceWriter final : public TraceSink {
     WEFT_TRY(files_.Append(stream, head, {}));
     head.end_time = std::max(head.begin_time, exact.end_time);
     WEFT_TRY(files_.Append(stream, head, AsBytes(exact), gap.lost));
+    ++gaps_;
     last_time_ = std::max(last_time_, exact.end_time);
     return {};
   }
@@ -300,6 +302,7 @@ class TraceWriter final : public TraceSink {
   uint64_t settled_time_ = 0;
   uint64_t events_ = 0;
   uint64_t lost_ = 0;
+  uint64_t gaps_ = 0;
   Gap unstored_{.process = kAnyProcess, .begin_time = UINT64_MAX};
   std::optional<Error> failure_;
 };

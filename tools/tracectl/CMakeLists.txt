@@ -1,12 +1,20 @@
 add_executable(tracectl
   command.cpp
   commands.cpp
+  info_command.cpp
   main.cpp
+  print_command.cpp
+  reading_command.cpp
+  repair_command.cpp
+  report_command.cpp
+  slowest_command.cpp
+  tree_command.cpp
 )
 weft_expose_headers(tracectl PRIVATE)
 target_compile_definitions(tracectl PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tracectl PRIVATE
   CLI11::CLI11
+  weft_analysis
   weft_base
 )
 install(TARGETS tracectl DESTINATION bin)

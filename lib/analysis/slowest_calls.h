@@ -1,0 +1,74 @@
+// Finds the slowest calls, with their callers and where their time went, in one pass.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "analysis/call.h"
+#include "analysis/call_text.h"
+#include "analysis/tally_finder.h"
+#include "schema/catalog.h"
+
+namespace weft::analysis {
+
+struct KeptCall;
+
+// One call's calls of one function.
+struct Callees {
+  uint32_t key = 0;  // The function.
+  uint64_t count = 0;
+  uint64_t time = 0;
+  std::shared_ptr<const KeptCall> slowest;  // Null if it took too little to matter.
+};
+
+struct KeptCall {
+  CallFacts facts;
+  std::vector<uint8_t> arguments;
+  std::vector<uint8_t> result;
+  std::vector<Callees> callees;  // Those that took a twentieth of its time, the slowest first.
+  size_t size = 1;               // With all the calls under it.
+};
+
+struct SlowCall {
+  static constexpr size_t kMaxCallers = 32;
+
+  std::shared_ptr<const KeptCall> call;  // Its times are those of all its stretches.
+  uint64_t earlier_time = 0;             // Before its last stretch, which `callees` describes.
+  uint64_t elapsed = 0;                  // With the time for which it was suspended.
+  Thread thread;
+  std::vector<KeptCall> callers;  // The nearest first. Only their entries are known.
+  size_t depth = 0;               // How many callers there were.
+  // It lasts as long as its thread, as main and workers' loops do, and is like its function's
+  // others.
+  bool is_lifelong = false;
+};
+
+class SlowestCalls : public CallVisitor {
+ public:
+  SlowestCalls(const Catalog& catalog, size_t count);
+
+  void OnBegin(const Thread& thread, std::span<const Call> stack, const Event* cause) override;
+  void OnEnd(const Thread& thread, std::span<const Call> stack) override;
+
+  // The slowest first.
+  std::vector<SlowCall> Take();
+
+ private:
+  struct ThreadState {
+    std::vector<Callees> tallies;
+    uint64_t last_end = 0;
+  };
+
+  void Consider(const Thread& thread, std::span<const Call> stack,
+                std::shared_ptr<const KeptCall> kept);
+
+  size_t count_;
+  uint64_t threshold_ = 0;         // What a call must reach to be among the slowest.
+  std::vector<SlowCall> slowest_;  // A heap, with the fastest of them first.
+  std::vector<ThreadState> threads_;
+  TallyFinder finder_;
+  std::vector<std::pair<uint64_t, uint64_t>> calls_and_time_;  // By function.
+};
+
+}  // namespace weft::analysis

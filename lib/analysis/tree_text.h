@@ -1,0 +1,16 @@
+// What `tracectl tree` shows.
+#pragma once
+
+#include <cstdint>
+
+#include "analysis/call_outline.h"
+#include "analysis/call_text.h"
+#include "analysis/text_output.h"
+
+namespace weft::analysis {
+
+// Stops early if `spill` fails.
+void ShowTree(CallOutline::ThreadLog& thread, const SpillFile& spill, uint64_t max_depth, bool json,
+              CallFormatter& formatter, TextOutput& out);
+
+}  // namespace weft::analysis
