@@ -1,6 +1,7 @@
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 find_file(WEFT_LIT lit.py PATHS ${LLVM_PREFIX}/build/utils/lit NO_DEFAULT_PATH REQUIRED)
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
+add_subdirectory(export)
 
 get_property(unit_tests GLOBAL PROPERTY WEFT_UNIT_TESTS)
 foreach(unit_test IN LISTS unit_tests)

@@ -1,6 +1,7 @@
 add_executable(tracectl
   command.cpp
   commands.cpp
+  export_command.cpp
   info_command.cpp
   main.cpp
   print_command.cpp
@@ -16,5 +17,6 @@ target_link_libraries(tracectl PRIVATE
   CLI11::CLI11
   weft_analysis
   weft_base
+  weft_export
 )
 install(TARGETS tracectl DESTINATION bin)

@@ -1,5 +1,6 @@
 #include "tracectl/commands.h"
 
+#include "tracectl/export_command.h"
 #include "tracectl/reading_command.h"
 
 namespace weft::tracectl {
@@ -11,6 +12,7 @@ std::vector<std::unique_ptr<Command>> AllCommands() {
   commands.push_back(MakeReportCommand());
   commands.push_back(MakeSlowestCommand());
   commands.push_back(MakeInfoCommand());
+  commands.push_back(MakeExportCommand());
   commands.push_back(MakeRepairCommand());
   return commands;
 }
