@@ -211,6 +211,7 @@ void CallBuilder::Begin(ThreadState& state, const Event& event, bool has_entry, 
 void CallBuilder::Resume(ThreadState& state, const Strand& strand, const Event& event,
                          bool starts_stack) {
   const ClassTraits& traits = classes_[event.class_index];
+  state.thread.last_time = event.time;
   for (const Call& parked : strand.calls) {
     const bool is_first = &parked == strand.calls.data();
     Call& call = state.stack.Push(parked.function, parked.arguments);
@@ -280,7 +281,7 @@ bool CallBuilder::MoveToFrame(ThreadState& state, std::span<const Event> rest, b
 
   if (const Strand* strand = parked.Around(event.frame)) {
     const int64_t distance = DistanceFrom(strand->calls, event.frame);
-    if (distance == 0 && is_new_frame) {
+    if ((distance == 0 && is_new_frame) || stack.HasCallAmong(strand->calls)) {
       parked.Take(*strand);  // Its stack is being used anew.
     } else if (!switched && distance < place.distance &&
                (strand->is_fiber || WillExit(strand->calls, rest))) {
@@ -295,6 +296,8 @@ bool CallBuilder::MoveToFrame(ThreadState& state, std::span<const Event> rest, b
   // No frame runs on while its own outside call does, or enters the same block twice.
   if (traits.role == EventRole::kEntry && !is_new_frame) {
     for (size_t depth = place.depth; depth > 0 && stack[depth - 1].frame == event.frame; --depth) {
+      // A block from before a gap may be stale, and says nothing of those that were entered since.
+      if (stack[depth - 1].begin < GapEnd(state) && GapEnd(state) <= stack.top().begin) break;
       const uint32_t open = stack[depth - 1].function;
       if (functions_[open].kind == SpanKind::kCall ||
           (open == traits.function && traits.span != SpanKind::kCoroutine)) {

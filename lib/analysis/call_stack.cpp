@@ -19,6 +19,13 @@ void CallStack::StartStack() {
   stack_starts_.push_back(depth_ - 1);
 }
 
+bool CallStack::HasCallAmong(std::span<const Call> parked) const {
+  const std::span<const Call> innermost = calls().subspan(InnermostStart());
+  const auto first_not_above = std::ranges::partition_point(
+      innermost, [&](const Call& call) { return Above(call.frame, parked.front().frame) > 0; });
+  return first_not_above != innermost.end() && DistanceFrom(parked, first_not_above->frame) == 0;
+}
+
 CallStack::Place CallStack::Locate(uint32_t frame, bool shared) const {
   // Nesting of stacks beyond this comes only from fibers whose switches have no probe.
   constexpr size_t kMaxStacksSearched = 16;

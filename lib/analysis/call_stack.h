@@ -80,6 +80,9 @@ class CallStack {
   // function.
   Place Locate(uint32_t frame, bool shared) const;
 
+  // Whether an open call is on the part of a stack that `parked` were on.
+  bool HasCallAmong(std::span<const Call> parked) const;
+
   // Gives memory back. The stack is empty.
   void Release() { *this = CallStack(); }
 
