@@ -10,6 +10,7 @@ namespace {
 // A chain of tail calls takes no stack, so it can be endless. Past this depth each call gives its
 // place to the next.
 constexpr size_t kMaxTailDepth = 10'000;
+constexpr int64_t kUsualStackSize = (8 << 20) / 8;
 constexpr size_t kMaxEventsAhead = 4096;
 constexpr size_t kMaxCallsAwaited = 32;
 constexpr uint32_t kThreadsBetweenSweeps = 256;
@@ -289,6 +290,15 @@ bool CallBuilder::MoveToFrame(ThreadState& state, std::span<const Event> rest, b
       resumed.is_fiber = true;
       Resume(state, resumed, event, true);
       place = stack.Locate(event.frame, !is_new_frame);
+    }
+  }
+  // After a gap, the thread may have gone a long way up its own stack unseen.
+  if (!switched && !stack.empty() && place.distance >= kFar && stack.top().begin < GapEnd(state) &&
+      state.thread.last_time <= GapEnd(state)) {
+    const int64_t above = Above(event.frame, stack[stack.InnermostStart()].frame);
+    if (above > 0 && above < kUsualStackSize) {
+      Leave(state, stack.InnermostStart(), event.time, Outcome::kLeft);
+      return MoveToFrame(state, rest, switched);
     }
   }
   if (switched || place.distance >= kFar) return true;
