@@ -222,7 +222,7 @@ class PageExporter final : public Exporter {
                      a.lost + b.lost};
     }
     gaps.resize(kMaxGaps / 2);
-    gaps_joined_ = true;
+    data_.gaps_joined = true;
   }
 
   void DescribeFunctions() {
@@ -261,12 +261,6 @@ class PageExporter final : public Exporter {
 
   void WriteNotes() {
     std::vector<std::string>& notes = data_.notes;
-    if (!data_.gaps.empty()) {
-      notes.push_back(
-          fmt::format("{} where the timeline is shaded red{}. Times marked ~ are not exact.",
-                      DescribeGap({.lost = data_.lost}),
-                      gaps_joined_ ? " (neighbouring gaps are joined)" : ""));
-    }
     const std::vector<std::string> notices = TraceNotices(job().trace);
     // The last are those about damage.
     const size_t skipped = notices.size() - std::min(notices.size(), kMaxNotices);
@@ -303,7 +297,6 @@ class PageExporter final : public Exporter {
   size_t sampled_ = 0;
   double bins_per_nano_ = 0;
   bool too_deep_ = false;
-  bool gaps_joined_ = false;
   std::string text_;
 };
 

@@ -1,9 +1,7 @@
 #include "export/page_data.h"
 
 #include <algorithm>
-#include <cmath>
-#include <iterator>
-#include <span>
+#include <bit>
 #include <unordered_map>
 
 #include <fmt/format.h>
@@ -20,207 +18,178 @@ constexpr std::string_view kTemplate =
 constexpr std::string_view kDataPlace = "@data@";
 constexpr uint32_t kLeftOut = UINT32_MAX;
 
+constexpr size_t kMaxFunctions = 20'000;
+constexpr size_t kMaxThreads = 1000;
+constexpr size_t kMaxFlameNodes = 60'000;
+constexpr size_t kFlameRowSize = 32;  // A generous mean.
+// For the notes, and for the last item that is taken, which may pass its part's share.
+constexpr size_t kReserve = 64'000;
+
 std::string Grouped(uint64_t number) {
   std::string text = std::to_string(number);
   for (size_t at = text.size(); at > 3; at -= 3) text.insert(at - 3, ",");
   return text;
 }
 
-// Writes the data once, with each part limited to `share` of its usual most.
-class JsonWriter {
+// With no `<` in it, no string can end the script element that holds the data.
+std::string Quoted(std::string_view text) {
+  std::string json;
+  AppendJsonString(json, text);
+  if (json.find('<') == std::string::npos) return json;
+  std::string safe;
+  for (const char c : json) safe += c == '<' ? "\\u003c" : std::string_view(&c, 1);
+  return safe;
+}
+
+// The numbers below `count` that `wanted` takes, by falling `priority`.
+template <typename Wanted, typename Priority>
+std::vector<uint32_t> Ranked(size_t count, Wanted wanted, Priority priority) {
+  std::vector<uint32_t> indexes;
+  for (uint32_t i = 0; i < count; ++i) {
+    if (wanted(i)) indexes.push_back(i);
+  }
+  std::ranges::sort(indexes, std::greater(),
+                    [&](uint32_t i) { return std::pair(priority(i), ~i); });
+  return indexes;
+}
+
+// Each part takes its most useful items first, until its share of the size is spent. The longest
+// calls come last, and have all that is left.
+class PageWriter {
  public:
-  JsonWriter(const PageData& data, double share) : data_(data), share_(share), notes_(data.notes) {}
+  PageWriter(const PageData& data, size_t size_limit)
+      : data_(data),
+        room_(size_limit - std::min(size_limit, kTemplate.size() + kReserve)),
+        function_indexes_(data.functions.size(), kLeftOut),
+        thread_indexes_(data.threads.size(), kLeftOut) {}
 
   std::string Run() {
-    out_ = "{";
-    Text("title", data_.title);
-    Text("recorded", data_.recorded);
-    Print(R"("begin":{},"end":{},"callCount":{},"lost":{},)", data_.begin, data_.end,
-          data_.call_count, data_.lost);
-    Print(R"("activityBins":{},"bucketsPerDoubling":{},)", kActivityBins, kBucketsPerDoubling);
+    const size_t place = kTemplate.find(kDataPlace);
+    out_ = kTemplate.substr(0, place);
+    out_ +=
+        fmt::format(R"({{"title":{},"recorded":{},"begin":{},"end":{},"callCount":{},"lost":{},)"
+                    R"("activityBins":{},"bucketsPerDoubling":{})",
+                    Quoted(data_.title), Quoted(data_.recorded), data_.begin, data_.end,
+                    data_.call_count, data_.lost, kActivityBins, kBucketsPerDoubling);
+    WriteGaps();
+    for (const std::string& note : data_.notes) Note(note);
     WriteFunctions();
     WriteThreads();
-    WriteCalls();
-    WriteEvents();
     WriteFlame();
-    List("gaps", data_.gaps, [&](const PageGap& gap) {
-      Print("[{},{},{},{}]", gap.pid, gap.begin, gap.end, gap.lost);
-    });
-    List("texts", texts_, [&](std::string_view text) { AppendJsonString(out_, text); });
-    List("notes", notes_, [&](std::string_view text) { AppendJsonString(out_, text); });
-    out_.back() = '}';
+    WriteEvents();
+    WriteCalls();
+    WriteList("texts", texts_);
+    WriteList("notes", notes_);
+    out_.append("}").append(kTemplate.substr(place + kDataPlace.size()));
     return std::move(out_);
   }
 
  private:
-  template <typename... Args>
-  void Print(fmt::format_string<Args...> format, Args&&... args) {
-    fmt::format_to(std::back_inserter(out_), format, std::forward<Args>(args)...);
+  struct CallRow {
+    const PageCall* call;
+    std::string json;
+  };
+
+  std::string Charged(std::string row) {
+    spent_ += row.size() + 1;
+    return row;
   }
 
-  void Text(std::string_view key, std::string_view text) {
-    Print(R"("{}":)", key);
-    AppendJsonString(out_, text);
-    out_ += ',';
-  }
+  // What may have been spent when a part with this share, which starts now, ends.
+  size_t EndOfShare(size_t percent) const { return spent_ + room_ / 100 * percent; }
 
-  template <typename Items, typename Write>
-  void List(std::string_view key, const Items& items, Write write) {
-    Print(R"("{}":[)", key);
-    for (const auto& item : items) {
-      write(item);
-      out_ += ',';
-    }
-    if (out_.back() == ',') out_.pop_back();
-    out_ += "],";
-  }
+  void Note(const std::string& text) { notes_.push_back(Charged(Quoted(text))); }
 
   size_t TextId(std::string_view text) {
     const auto [found, is_new] = text_ids_.try_emplace(text, texts_.size());
-    if (is_new) texts_.push_back(text);
+    if (is_new) texts_.push_back(Charged(Quoted(text)));
     return found->second;
   }
 
-  size_t Limit(size_t most) const { return std::max<size_t>(1, std::lround(most * share_)); }
+  void WriteList(std::string_view key, const std::vector<std::string>& rows) {
+    out_ += fmt::format(R"(,"{}":[{}])", key, fmt::join(rows, ","));
+  }
 
-  static std::vector<uint32_t> NewIndexes(const std::vector<uint32_t>& kept, size_t count) {
-    std::vector<uint32_t> indexes(count, kLeftOut);
-    for (uint32_t i = 0; i < kept.size(); ++i) indexes[kept[i]] = i;
-    return indexes;
+  void WriteGaps() {
+    std::vector<std::string> rows;
+    rows.reserve(data_.gaps.size());
+    for (const PageGap& gap : data_.gaps) {
+      rows.push_back(Charged(fmt::format("[{},{},{},{}]", gap.pid, gap.begin, gap.end, gap.lost)));
+    }
+    WriteList("gaps", rows);
+    if (rows.empty()) return;
+    Note(
+        fmt::format("{} events are missing where the timeline is shaded red{}. Times marked ~ are "
+                    "not exact.",
+                    data_.lost > 0 ? Grouped(data_.lost) : "Some",
+                    data_.gaps_joined ? " (neighbouring gaps are joined)" : ""));
   }
 
   void WriteFunctions() {
-    std::vector<uint32_t> kept;
-    for (uint32_t i = 0; i < data_.functions.size(); ++i) {
-      if (data_.functions[i].is_used) kept.push_back(i);
-    }
-    std::ranges::sort(kept, std::greater(),
-                      [&](uint32_t i) { return std::pair(data_.functions[i].total, ~i); });
-    if (const size_t limit = Limit(20'000); kept.size() > limit) {
-      notes_.push_back(fmt::format("Only the {} of {} functions that took the most time are shown.",
-                                   Grouped(limit), Grouped(kept.size())));
-      kept.resize(limit);
-    }
-    function_indexes_ = NewIndexes(kept, data_.functions.size());
-    List("functions", kept, [&](uint32_t index) {
+    const std::vector<uint32_t> used = Ranked(
+        data_.functions.size(), [&](uint32_t i) { return data_.functions[i].is_used; },
+        [&](uint32_t i) { return data_.functions[i].total; });
+    std::vector<std::string> rows;
+    for (const size_t end = EndOfShare(30); const uint32_t index : used) {
+      if (spent_ >= end || rows.size() == kMaxFunctions) break;
       const PageFunction& f = data_.functions[index];
       const auto first = std::ranges::find_if(f.buckets, [](uint64_t count) { return count > 0; });
-      out_ += '{';
-      Text("name", f.name);
-      Text("signature", f.signature);
-      Text("place", f.place);
-      Print(R"("outside":{},"calls":{},"throws":{},"total":{},"self":{},"timed":{},)", f.outside,
-            f.calls, f.throws, f.total, f.self, f.timed);
-      Print(R"("inexact":{},)", f.inexact);
-      Print(R"("p50":{},"p99":{},"max":{},"firstBucket":{},"buckets":[{}]}})", f.p50, f.p99, f.max,
-            first - f.buckets.begin(), fmt::join(first, f.buckets.end(), ","));
-    });
+      function_indexes_[index] = rows.size();
+      rows.push_back(Charged(fmt::format(
+          R"({{"name":{},"signature":{},"place":{},"outside":{},"calls":{},"throws":{},)"
+          R"("total":{},"self":{},"inexact":{},"timed":{},"p50":{},"p99":{},"max":{},)"
+          R"("firstBucket":{},"buckets":[{}]}})",
+          Quoted(f.name), Quoted(f.signature), Quoted(f.place), f.outside, f.calls, f.throws,
+          f.total, f.self, f.inexact, f.timed, f.p50, f.p99, f.max, first - f.buckets.begin(),
+          fmt::join(first, f.buckets.end(), ","))));
+    }
+    WriteList("functions", rows);
+    if (rows.size() == used.size()) return;
+    Note(fmt::format("Only the {} of {} functions that took the most time are shown.",
+                     Grouped(rows.size()), Grouped(used.size())));
+  }
+
+  uint64_t Excess(const PageCall& call) const {
+    return call.duration - std::min(call.duration, data_.functions[call.function].p50);
   }
 
   void WriteThreads() {
-    std::vector<uint32_t> kept;
-    for (uint32_t i = 0; i < data_.threads.size(); ++i) {
-      if (!data_.threads[i].activity.empty()) kept.push_back(i);
+    const std::vector<PageThread>& threads = data_.threads;
+    std::vector<uint64_t> excess(threads.size());
+    for (const auto& [call, callers] : data_.slowest) {
+      excess[call.thread] = std::max(excess[call.thread], Excess(call));
     }
-    Print(R"("threadCount":{},)", kept.size());
-    if (const size_t limit = Limit(1000); kept.size() > limit) {
-      notes_.push_back(fmt::format(
-          "The timeline shows {} of {} threads: those with unusually slow calls, then the busiest.",
-          Grouped(limit), Grouped(kept.size())));
-      std::vector<uint64_t> excess(data_.threads.size());
-      for (const auto& [call, callers] : data_.slowest) {
-        const uint64_t usual = std::min(call.duration, data_.functions[call.function].p50);
-        excess[call.thread] = std::max(excess[call.thread], call.duration - usual);
-      }
-      std::ranges::sort(kept, std::greater(), [&](uint32_t i) {
-        return std::tuple(excess[i], data_.threads[i].calls + data_.threads[i].events, ~i);
-      });
-      kept.resize(limit);
+    const std::vector<uint32_t> active = Ranked(
+        threads.size(), [&](uint32_t i) { return !threads[i].activity.empty(); },
+        [&](uint32_t i) { return std::pair(excess[i], threads[i].calls + threads[i].events); });
+    std::vector<std::tuple<int32_t, int32_t, uint32_t, std::string>> kept;
+    for (const size_t end = EndOfShare(12); const uint32_t index : active) {
+      if (spent_ >= end || kept.size() == kMaxThreads) break;
+      const PageThread& thread = threads[index];
+      std::string row = fmt::format(R"({{"name":{},"pid":{},"tid":{},"calls":{},"activity":[)",
+                                    Quoted(thread.name), thread.pid, thread.tid, thread.calls);
+      for (const auto& [bin, count] : thread.activity) row += fmt::format("[{},{}],", bin, count);
+      row.back() = ']';
+      kept.emplace_back(thread.pid, thread.tid, index, Charged(row + "}"));
     }
-    std::ranges::sort(kept, {}, [&](uint32_t i) {
-      return std::tuple(data_.threads[i].pid, data_.threads[i].tid, i);
-    });
-    thread_indexes_ = NewIndexes(kept, data_.threads.size());
-    List("threads", kept, [&](uint32_t index) {
-      const PageThread& thread = data_.threads[index];
-      out_ += '{';
-      Text("name", thread.name);
-      Print(R"("pid":{},"tid":{},"calls":{},)", thread.pid, thread.tid, thread.calls);
-      List("activity", thread.activity, [&](auto bin) { Print("[{},{}]", bin.first, bin.second); });
-      out_.back() = '}';
-    });
-  }
-
-  bool HasPlace(const PageCall& call) const {
-    return thread_indexes_[call.thread] != kLeftOut && function_indexes_[call.function] != kLeftOut;
-  }
-
-  void WriteCalls() {
-    std::vector<const PageCall*> calls;
-    std::unordered_map<uint64_t, const PageSlowCall*> slow;
-    for (const PageSlowCall& entry : data_.slowest) {
-      if (!HasPlace(entry.call)) continue;
-      calls.push_back(&entry.call);
-      slow.emplace(entry.call.order, &entry);
+    std::ranges::sort(kept);
+    std::vector<std::string> rows;
+    for (auto& [pid, tid, index, row] : kept) {
+      thread_indexes_[index] = rows.size();
+      rows.push_back(std::move(row));
     }
-    const size_t longest = std::min(data_.longest.size(), Limit(data_.longest.size()));
-    for (const PageCall& call : std::span(data_.longest).first(longest)) {
-      if (HasPlace(call) && !slow.contains(call.order)) calls.push_back(&call);
-    }
-    if (calls.size() < data_.stretch_count) {
-      notes_.push_back(fmt::format(
-          "The timeline and the search hold {} of {} calls: the longest, down to {}, and each "
-          "function's slowest. The flame graph, function table and histograms count them all. For "
-          "more detail, export less with --since, --until or -e.",
-          Grouped(calls.size()), Grouped(data_.stretch_count),
-          FormatDuration(longest > 0 ? data_.longest[longest - 1].duration : 0)));
-    }
-
-    std::ranges::sort(calls, {}, [](const PageCall* call) {
-      return std::tuple(call->start, call->depth, call->order);
-    });
-    std::vector<std::pair<size_t, const PageSlowCall*>> slowest;
-    size_t index = 0;
-    List("calls", calls, [&](const PageCall* call) {
-      if (slow.contains(call->order)) slowest.emplace_back(index, slow.at(call->order));
-      ++index;
-      Print("[{},{},{},{},{},{},{},{},{},{}]", thread_indexes_[call->thread], call->depth,
-            function_indexes_[call->function], call->start, call->duration, call->self,
-            (call->threw ? 1 : 0) | (call->inexact ? 2 : 0), TextId(call->arguments),
-            TextId(call->result), TextId(call->remark));
-    });
-    std::ranges::sort(slowest, std::greater(), [](auto item) { return item.second->call.rank(); });
-    List("slowest", slowest, [&](auto item) {
-      std::vector<size_t> names;
-      for (const uint32_t caller : item.second->callers) {
-        names.push_back(TextId(data_.functions[caller].name));
-      }
-      Print("[{},[{}]]", item.first, fmt::join(names, ","));
-    });
-  }
-
-  void WriteEvents() {
-    std::vector<const PageEvent*> kept;
-    const size_t count = std::min(data_.events.size(), Limit(data_.events.size()));
-    for (size_t i = 0; i < count; ++i) {
-      const PageEvent& event = data_.events[i * data_.events.size() / count];
-      if (thread_indexes_[event.thread] != kLeftOut) kept.push_back(&event);
-    }
-    if (kept.size() < data_.event_count) {
-      notes_.push_back(
-          fmt::format("The timeline shows {} of {} hand-written events: a sample of each kind.",
-                      Grouped(kept.size()), Grouped(data_.event_count)));
-    }
-    std::ranges::sort(kept, {}, &PageEvent::time);
-    List("instants", kept, [&](const PageEvent* event) {
-      Print("[{},{},{},{}]", thread_indexes_[event->thread], event->time, TextId(event->name),
-            TextId(event->fields));
-    });
+    out_ += fmt::format(R"(,"threadCount":{})", active.size());
+    WriteList("threads", rows);
+    if (rows.size() == active.size()) return;
+    Note(fmt::format(
+        "The timeline shows {} of {} threads: those with unusually slow calls, then the busiest.",
+        Grouped(rows.size()), Grouped(active.size())));
   }
 
   void WriteFlame() {
     StackTree tree = data_.flame;
-    bool partial = tree.Prune(Limit(60'000)) || data_.flame_pruned;
+    const size_t limit = std::min(kMaxFlameNodes, (EndOfShare(11) - spent_) / kFlameRowSize);
+    bool partial = tree.Prune(limit) || data_.flame_pruned;
     const std::vector<StackTree::Node>& nodes = tree.nodes();
     const std::vector<uint64_t> totals = tree.Totals();
     std::vector<std::vector<uint32_t>> children(nodes.size());
@@ -232,32 +201,118 @@ class JsonWriter {
         partial = true;
       }
     }
-    using Visit = std::pair<uint32_t, int>;  // A node and its depth.
-    std::vector<Visit> visits;
-    for (std::vector<Visit> pending = {{StackTree::kRoot, -1}}; !pending.empty();) {
+    std::vector<std::string> rows;
+    for (std::vector<std::pair<uint32_t, int>> pending = {{StackTree::kRoot, -1}};
+         !pending.empty();) {
       const auto [node, depth] = pending.back();
       pending.pop_back();
-      if (node != StackTree::kRoot) visits.emplace_back(node, depth);
+      if (node != StackTree::kRoot) {
+        rows.push_back(
+            Charged(fmt::format("[{},{},{},{}]", depth, function_indexes_[nodes[node].function],
+                                totals[node], nodes[node].calls)));
+      }
       std::ranges::sort(children[node], {}, [&](uint32_t i) { return std::pair(totals[i], ~i); });
       for (const uint32_t child : children[node]) pending.emplace_back(child, depth + 1);
     }
-    List("flame", visits, [&](Visit visit) {
-      const StackTree::Node& node = nodes[visit.first];
-      Print("[{},{},{},{}]", visit.second, function_indexes_[node.function], totals[visit.first],
-            node.calls);
-    });
-    if (partial) {
-      notes_.emplace_back(
-          "In the flame graph, the lightest and the deepest chains of calls count as their "
-          "callers' own time.");
+    WriteList("flame", rows);
+    if (!partial) return;
+    Note(
+        "In the flame graph, the lightest and the deepest chains of calls count as their callers' "
+        "own time.");
+  }
+
+  void WriteEvents() {
+    // Every 2^k-th event comes before those between, so that stopping early leaves an even sample.
+    const std::vector<PageEvent>& events = data_.events;
+    const std::vector<uint32_t> placed = Ranked(
+        events.size(), [&](uint32_t i) { return thread_indexes_[events[i].thread] != kLeftOut; },
+        [](uint32_t i) { return std::countr_zero(i); });
+    std::vector<std::pair<uint64_t, std::string>> kept;
+    for (const size_t end = EndOfShare(12); const uint32_t index : placed) {
+      if (spent_ >= end) break;
+      const PageEvent& event = events[index];
+      kept.emplace_back(event.time,
+                        Charged(fmt::format("[{},{},{},{}]", thread_indexes_[event.thread],
+                                            event.time, TextId(event.name), TextId(event.fields))));
     }
+    std::ranges::sort(kept);
+    std::vector<std::string> rows;
+    rows.reserve(kept.size());
+    for (auto& [time, row] : kept) rows.push_back(std::move(row));
+    WriteList("instants", rows);
+    if (rows.size() == data_.event_count) return;
+    Note(fmt::format("The timeline shows {} of {} hand-written events: a sample of each kind.",
+                     Grouped(rows.size()), Grouped(data_.event_count)));
+  }
+
+  bool HasPlace(const PageCall& call) const {
+    return thread_indexes_[call.thread] != kLeftOut && function_indexes_[call.function] != kLeftOut;
+  }
+
+  CallRow RowOf(const PageCall& call) {
+    return {&call,
+            Charged(fmt::format("[{},{},{},{},{},{},{},{},{},{}]", thread_indexes_[call.thread],
+                                call.depth, function_indexes_[call.function], call.start,
+                                call.duration, call.self, call.threw | call.inexact << 1,
+                                TextId(call.arguments), TextId(call.result), TextId(call.remark)))};
+  }
+
+  // Adds their rows, and returns the JSON of their callers by PageCall::order.
+  std::unordered_map<uint64_t, std::string> TakeSlowest(std::vector<CallRow>& calls) {
+    const std::vector<PageSlowCall>& slowest = data_.slowest;
+    const std::vector<uint32_t> placed = Ranked(
+        slowest.size(), [&](uint32_t i) { return HasPlace(slowest[i].call); },
+        [&](uint32_t i) { return Excess(slowest[i].call); });
+    std::unordered_map<uint64_t, std::string> callers;
+    for (const size_t end = EndOfShare(15); const uint32_t index : placed) {
+      if (spent_ >= end) break;
+      calls.push_back(RowOf(slowest[index].call));
+      std::vector<size_t> names(slowest[index].callers.size());
+      std::ranges::transform(slowest[index].callers, names.begin(),
+                             [&](uint32_t caller) { return TextId(data_.functions[caller].name); });
+      callers[slowest[index].call.order] = Charged(fmt::format("[{}]", fmt::join(names, ",")));
+      spent_ += sizeof "[1000000,]";
+    }
+    return callers;
+  }
+
+  void WriteCalls() {
+    std::vector<CallRow> calls;
+    const std::unordered_map<uint64_t, std::string> callers = TakeSlowest(calls);
+    uint64_t shortest = 0;
+    for (const PageCall& call : data_.longest) {
+      if (spent_ >= room_) break;
+      shortest = call.duration;
+      if (HasPlace(call) && !callers.contains(call.order)) calls.push_back(RowOf(call));
+    }
+    std::ranges::sort(calls, {}, [](const CallRow& row) {
+      return std::tuple(row.call->start, row.call->depth, row.call->order);
+    });
+
+    std::vector<std::string> rows;
+    for (const uint32_t index : Ranked(
+             calls.size(), [&](uint32_t i) { return callers.contains(calls[i].call->order); },
+             [&](uint32_t i) { return calls[i].call->rank(); })) {
+      rows.push_back(fmt::format("[{},{}]", index, callers.at(calls[index].call->order)));
+    }
+    WriteList("slowest", rows);
+    rows.clear();
+    for (CallRow& row : calls) rows.push_back(std::move(row.json));
+    WriteList("calls", rows);
+    if (rows.size() == data_.stretch_count) return;
+    Note(fmt::format(
+        "The timeline and the search hold {} of {} calls: the longest, down to {}, and each "
+        "function's slowest. The flame graph, function table and histograms count them all. For "
+        "more detail, export less with --since, --until or -e.",
+        Grouped(rows.size()), Grouped(data_.stretch_count), FormatDuration(shortest)));
   }
 
   const PageData& data_;
-  double share_;
+  size_t room_;
+  size_t spent_ = 0;
   std::string out_;
   std::vector<std::string> notes_;
-  std::vector<std::string_view> texts_;
+  std::vector<std::string> texts_;
   std::unordered_map<std::string_view, size_t> text_ids_;
   std::vector<uint32_t> function_indexes_;
   std::vector<uint32_t> thread_indexes_;
@@ -266,22 +321,7 @@ class JsonWriter {
 }  // namespace
 
 std::string RenderPage(const PageData& data, size_t size_limit) {
-  constexpr std::string_view kLessThan =
-      "\\u003c";  // So that no string can end the script element.
-  for (double share = 1;;) {
-    const std::string json = JsonWriter(data, share).Run();
-    const size_t size =
-        kTemplate.size() + json.size() + std::ranges::count(json, '<') * (kLessThan.size() - 1);
-    if (size > size_limit && share > 1e-6) {
-      share *= 0.9 * static_cast<double>(size_limit) / static_cast<double>(size);
-      continue;
-    }
-    const size_t place = kTemplate.find(kDataPlace);
-    std::string page(kTemplate.substr(0, place));
-    page.reserve(size);
-    for (const char c : json) page += c == '<' ? kLessThan : std::string_view(&c, 1);
-    return page += kTemplate.substr(place + kDataPlace.size());
-  }
+  return PageWriter(data, size_limit).Run();
 }
 
 }  // namespace weft::exporting

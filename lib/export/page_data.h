@@ -94,6 +94,7 @@ struct PageData {
   std::vector<PageSlowCall> slowest;
   std::vector<PageEvent> events;
   std::vector<PageGap> gaps;
+  bool gaps_joined = false;
   StackTree flame;  // A node's function may be beyond `functions`: it is then not shown.
   bool flame_pruned = false;
 };

@@ -43,7 +43,7 @@ function callCell(call) {
 function slowestTable(panel, model) {
   /** @type {Column<Call>[]} */
   const columns = [
-    {title: 'Time', width: 92, numeric: true, key: (c) => c.duration, cell: durationText},
+    {title: 'Time', width: 98, numeric: true, key: (c) => c.duration, cell: durationText},
     {
       title: 'Over median',
       hint: 'How much longer than the median call of its function',
@@ -69,7 +69,7 @@ function functionTable(panel, model) {
   /** @param {string} title @param {'total'|'self'|'p50'|'p99'|'max'} name @returns {Column<Fn>} */
   const time = (title, name) => ({
     title,
-    width: name === 'total' ? 94 : 82,
+    width: name === 'total' ? 90 : 76,
     numeric: true,
     key: (fn) => fn[name],
     cell: (fn) => (fn.timed > 0 || fn[name] > 0 ? functionTime(fn, name) : ''),
@@ -86,7 +86,7 @@ function functionTable(panel, model) {
     },
     {
       title: 'Throws',
-      width: 70,
+      width: 66,
       numeric: true,
       key: (fn) => fn.throws,
       cell: (fn) => (fn.throws > 0 ? el('span', 'bad', formatCount(fn.throws)) : ''),
@@ -99,7 +99,7 @@ function functionTable(panel, model) {
     {
       title: 'Spread',
       hint: 'The histogram of durations. Sorts by the maximum over the median',
-      width: 84,
+      width: 76,
       numeric: true,
       key: (fn) => fn.max / Math.max(1, fn.p50),
       cell: (fn) => histogram(model.data, fn),

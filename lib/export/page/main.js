@@ -25,6 +25,7 @@ class App {
     this.openTab('timeline');
     this.openTab('slowest');
     model.select({call: this.slowest.rows[0]});
+    if (model.call) this.timeline.scrollTo(model.call);
   }
 
   /** @returns {Chart} */

@@ -49,6 +49,8 @@ class Model {
     this.flame = linkFlame(data, this.functions);
 
     this.query = '';
+    /** @type {{call: Call, values: string}[]} Made by the first search. */
+    this.searchable = [];
     /** @type {Call[]} Slowest first. */
     this.found = [];
     /** @type {Call|null} */
@@ -96,12 +98,15 @@ class Model {
   search(text) {
     this.query = text.trim().toLowerCase();
     for (const fn of this.functions) fn.matches = this.holdsQuery(fn.name);
-    for (const call of this.calls) {
-      call.matches =
-          call.fn.matches || this.holdsQuery(argumentList(call)) || this.holdsQuery(call.result);
+    if (this.searchable.length === 0) {
+      this.searchable = [...this.calls].sort((a, b) => b.duration - a.duration).map(
+          (call) => ({call, values: `${argumentList(call)}\n${call.result}`.toLowerCase()}));
     }
-    this.found = this.query ? this.calls.filter((call) => call.matches) : [];
-    this.found.sort((a, b) => b.duration - a.duration);
+    this.found = [];
+    for (const {call, values} of this.searchable) {
+      call.matches = call.fn.matches || values.includes(this.query);
+      if (call.matches && this.query) this.found.push(call);
+    }
     this.emit('search');
   }
 }

@@ -272,7 +272,7 @@ class Timeline {
     if (!call.threw && !call.inexact) return;
     const {surface} = this;
     surface.context.globalAlpha = call.matches ? 1 : 0.18;
-    surface.fill(surface.token(call.threw ? 'bad' : 'warn'), left, y + ROW_HEIGHT - 3,
+    surface.fill(surface.token(call.threw ? 'bad' : 'inexact'), left, y + ROW_HEIGHT - 3,
                  Math.max(right - left - 1, 3), 2);
   }
 
@@ -285,10 +285,9 @@ class Timeline {
       const instant = instants[i];
       if (instant.start > this.begin + this.span) break;
       const x = this.xOf(instant.start);
-      if (x < painted || !(model.holdsQuery(instant.name) || model.holdsQuery(instant.fields))) {
-        continue;
-      }
-      painted = x + 2;
+      if (x < painted && instant !== model.instant) continue;
+      if (!model.holdsQuery(instant.name) && !model.holdsQuery(instant.fields)) continue;
+      painted = x + 6;
       context.fillStyle = instant === model.instant ? this.surface.textColor : color;
       context.beginPath();
       context.moveTo(x - 4, top + 3);

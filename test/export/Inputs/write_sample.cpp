@@ -41,7 +41,7 @@ class Script {
     Require(sink_->Close(now_));
   }
 
-  uint32_t Declare(EventClass event) {
+  uint32_t Declare(const EventClass& event) {
     Require(sink_->DeclareClass(has_marks_.size(), event));
     has_marks_.push_back(event.HasMarks());
     return has_marks_.size() - 1;
