@@ -45,7 +45,7 @@ struct Request {
 class Store {
  public:
   [[gnu::noinline]] long lookup(const std::string& key, Options o) {
-    if (key.starts_with("report:")) {
+    if (key.rfind("report:", 0) == 0) {
       usleep(20000);  // The slow request: reports are not cached, and come from a slow disk.
       return 1550 + o.tenant;
     }
