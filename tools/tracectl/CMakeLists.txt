@@ -3,9 +3,11 @@ add_executable(tracectl
   commands.cpp
   export_command.cpp
   info_command.cpp
+  list_command.cpp
   main.cpp
   print_command.cpp
   reading_command.cpp
+  record_command.cpp
   repair_command.cpp
   report_command.cpp
   slowest_command.cpp
@@ -18,5 +20,6 @@ target_link_libraries(tracectl PRIVATE
   weft_analysis
   weft_base
   weft_export
+  weft_sdt
 )
 install(TARGETS tracectl DESTINATION bin)

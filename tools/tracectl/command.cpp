@@ -32,7 +32,9 @@ auto StoreParsed(Result<uint64_t> (*parse)(std::string_view), std::optional<uint
 }  // namespace
 
 Option FlagOption(std::string names, std::string help, bool& out) {
-  return {std::move(names), "", std::move(help), false, [&out](const std::string&) -> Result<> {
+  return {std::move(names), "", std::move(help), false,
+          [&out](const std::string& text) -> Result<> {
+            if (!text.empty()) return Fail("it takes no value");
             out = true;
             return {};
           }};

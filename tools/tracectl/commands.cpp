@@ -7,12 +7,14 @@ namespace weft::tracectl {
 
 std::vector<std::unique_ptr<Command>> AllCommands() {
   std::vector<std::unique_ptr<Command>> commands;
+  commands.push_back(MakeRecordCommand());
   commands.push_back(MakePrintCommand());
   commands.push_back(MakeTreeCommand());
   commands.push_back(MakeReportCommand());
   commands.push_back(MakeSlowestCommand());
   commands.push_back(MakeInfoCommand());
   commands.push_back(MakeExportCommand());
+  commands.push_back(MakeListCommand());
   commands.push_back(MakeRepairCommand());
   return commands;
 }

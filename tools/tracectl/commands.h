@@ -7,6 +7,9 @@
 
 namespace weft::tracectl {
 
+std::unique_ptr<Command> MakeRecordCommand();
+std::unique_ptr<Command> MakeListCommand();
+
 // In the order of `tracectl --help`.
 std::vector<std::unique_ptr<Command>> AllCommands();
 

@@ -19,7 +19,10 @@ void Bind(CLI::App& app, const Option& option) {
     }
   };
   if (option.value_name.empty()) {
-    app.add_flag_callback(option.names, [take] { take(""); }, option.help);
+    // A flag can be given a value, as in --tail=100.
+    app.add_flag(option.names)->description(option.help)->each([take](const std::string& value) {
+      take(value == "true" ? "" : value);
+    });
     return;
   }
   CLI::Option* bound = app.add_option(

@@ -1,0 +1,203 @@
+#include "clang-plugin/function_specs.h"
+
+#include <clang/AST/Attr.h>
+#include <clang/CodeGen/CGFunctionInfo.h>
+#include <clang/CodeGen/CodeGenABITypes.h>
+#include <llvm/IR/Module.h>
+
+#include "clang-plugin/annotations.h"
+#include "clang-plugin/values.h"
+
+namespace weft::plugin {
+namespace {
+
+using clang::CodeGen::ABIArgInfo;
+
+// One argument of the function's type as the C++ ABI extends it.
+struct Parameter {
+  std::string name;  // Empty if the programmer does not see it.
+  clang::QualType type;
+  abi::TypeKey key = 0;
+};
+
+std::string ParameterName(const clang::FunctionDecl& function, unsigned index, bool is_outside) {
+  llvm::StringRef name = function.getParamDecl(index)->getName();
+  for (const clang::FunctionDecl* other : function.redecls()) {
+    if (name.empty() && index < other->getNumParams()) name = other->getParamDecl(index)->getName();
+  }
+  if (is_outside) name = name.ltrim('_');
+  return name.empty() ? "arg" + std::to_string(index + 1) : name.str();
+}
+
+bool IsSecretParameter(const clang::FunctionDecl& function, unsigned index) {
+  const auto marked = [index](const clang::FunctionDecl* other) {
+    return index < other->getNumParams() &&
+           (HasAnnotation(*other->getParamDecl(index), kSecretAnnotation) ||
+            IsSecretType(other->getParamDecl(index)->getOriginalType()));
+  };
+  return llvm::any_of(function.redecls(), marked);
+}
+
+std::vector<Parameter> ListParameters(clang::GlobalDecl declaration,
+                                      const clang::FunctionDecl& function, bool is_outside,
+                                      TypeTable& types) {
+  clang::ASTContext& context = types.context();
+  std::vector<Parameter> parameters;
+  const auto* method = llvm::dyn_cast<clang::CXXMethodDecl>(&function);
+  if (method != nullptr && method->isImplicitObjectMemberFunction()) {
+    const bool constructs = llvm::isa<clang::CXXConstructorDecl>(method);
+    parameters.push_back({"this", method->getThisType(),
+                          types.Describe(method->getThisType(), constructs ? 0 : kMaxHops)});
+    const bool base_variant = constructs ? declaration.getCtorType() == clang::Ctor_Base
+                                         : llvm::isa<clang::CXXDestructorDecl>(method) &&
+                                               declaration.getDtorType() == clang::Dtor_Base;
+    if (base_variant && method->getParent()->getNumVBases() != 0) {
+      parameters.push_back({"", context.VoidPtrTy});  // The table of virtual tables.
+    }
+  }
+  const auto* prototype = function.getType()->getAs<clang::FunctionProtoType>();
+  for (unsigned i = 0; i < function.getNumParams(); ++i) {
+    clang::QualType type = function.getParamDecl(i)->getType();
+    // A definition in the old style receives promoted values.
+    if (prototype != nullptr && !context.hasSameUnqualifiedType(type, prototype->getParamType(i))) {
+      type = prototype->getParamType(i);
+    }
+    parameters.push_back({ParameterName(function, i, is_outside), type,
+                          IsSecretParameter(function, i)
+                              ? types.Add({.kind = abi::TypeKind::kSecret})
+                              : types.Describe(type, kMaxHops)});
+    if (function.getParamDecl(i)->hasAttr<clang::PassObjectSizeAttr>()) {
+      parameters.push_back({"", context.getSizeType()});
+    }
+  }
+  return parameters;
+}
+
+uint64_t SizeOf(clang::QualType type, const clang::ASTContext& context) {
+  return type->isReferenceType() ? 8 : context.getTypeSizeInChars(type).getQuantity();
+}
+
+// The pieces of an argument that is passed directly, from IR argument `next` on.
+std::vector<pass::Piece> TakePieces(const ABIArgInfo& lowering, const llvm::DataLayout& layout,
+                                    uint32_t& next) {
+  auto* parts = llvm::dyn_cast<llvm::StructType>(lowering.getCoerceToType());
+  if (parts == nullptr || !lowering.isDirect() || !lowering.getCanBeFlattened()) {
+    return {{next++, lowering.getDirectOffset()}};
+  }
+  std::vector<pass::Piece> pieces;
+  for (unsigned i = 0; i < parts->getNumElements(); ++i) {
+    const uint64_t offset = layout.getStructLayout(parts)->getElementOffset(i);
+    pieces.push_back({next++, static_cast<uint32_t>(lowering.getDirectOffset() + offset)});
+  }
+  return pieces;
+}
+
+// False if the lowering is of a kind that is not understood, or not that of `function`.
+bool AddParameters(ValueList& values, const std::vector<Parameter>& parameters,
+                   const clang::CodeGen::CGFunctionInfo& info, const llvm::Function& function,
+                   uint32_t first_source, const clang::ASTContext& context) {
+  if (info.getReturnInfo().isIndirect() &&
+      !function.hasParamAttribute(0, llvm::Attribute::StructRet)) {
+    return false;
+  }
+  uint32_t next = first_source + (info.getReturnInfo().isIndirect() ? 1 : 0);
+  for (const auto& [parameter, argument] : llvm::zip(parameters, info.arguments())) {
+    const ABIArgInfo& lowering = argument.info;
+    std::vector<pass::Piece> pieces;
+    if (lowering.isDirect() || lowering.isExtend()) {
+      pieces = TakePieces(lowering, function.getParent()->getDataLayout(), next);
+    } else if (!lowering.isIndirect() && !lowering.isIgnore()) {
+      return false;
+    }
+    if (lowering.isIndirect()) {
+      values.AddByAddress(parameter.name, parameter.type, parameter.key, next++);
+    } else if (!parameter.name.empty()) {
+      values.AddInWords(parameter.name, parameter.type, parameter.key,
+                        SizeOf(parameter.type, context), std::move(pieces));
+    }
+  }
+  return next - first_source == function.arg_size();
+}
+
+void AddResult(ValueList& values, const clang::FunctionDecl& source, const ABIArgInfo* lowering,
+               const llvm::Function& function, TypeTable& types) {
+  const clang::QualType type = source.getReturnType();
+  if (type->isVoidType()) return;
+  const abi::TypeKey key = HasAnnotation(source, kSecretAnnotation)
+                               ? types.Add({.kind = abi::TypeKind::kSecret})
+                               : types.Describe(type, kMaxHops);
+  if (lowering != nullptr && lowering->isIndirect()) {
+    values.AddByAddress("retval", type, key, 1);
+  } else if (lowering != nullptr && lowering->isIgnore()) {
+    values.AddInWords("retval", type, key, 0, {});
+  } else if (lowering != nullptr && (lowering->isDirect() || lowering->isExtend()) &&
+             function.getReturnType() == lowering->getCoerceToType()) {
+    values.AddInWords("retval", type, key, SizeOf(type, types.context()),
+                      {{0, lowering->getDirectOffset()}});
+  } else {
+    values.AddUnavailable("retval", type);
+  }
+}
+
+// Clang lowers a call only when all its types are complete.
+const clang::CodeGen::CGFunctionInfo* Arrange(const clang::FunctionDecl& source,
+                                              const std::vector<Parameter>& parameters,
+                                              clang::CodeGen::CodeGenModule& generator) {
+  const clang::ASTContext& context = source.getASTContext();
+  const clang::QualType result = source.getReturnType();
+  if (!result->isVoidType() && (result->isIncompleteType() || result->isUndeducedType()))
+    return nullptr;
+  llvm::SmallVector<clang::CanQualType> types;
+  for (const Parameter& parameter : parameters) {
+    if (parameter.type->isIncompleteType()) return nullptr;
+    types.push_back(context.getCanonicalParamType(parameter.type));
+  }
+  using clang::CodeGen::RequiredArgs;
+  return &clang::CodeGen::arrangeFreeFunctionCall(
+      generator, context.getCanonicalType(result).getUnqualifiedType(), types,
+      source.getType()->castAs<clang::FunctionType>()->getExtInfo(),
+      source.isVariadic() ? RequiredArgs(types.size()) : RequiredArgs(RequiredArgs::All));
+}
+
+}  // namespace
+
+void DescribeValues(pass::ProbeSpec& spec, clang::GlobalDecl declaration,
+                    const llvm::Function& function, TypeTable& types,
+                    clang::CodeGen::CodeGenModule& generator) {
+  const auto* source = llvm::cast<clang::FunctionDecl>(declaration.getDecl());
+  if (source->getDefinition() != nullptr) source = source->getDefinition();
+  const clang::ASTContext& context = types.context();
+  const bool is_coroutine = spec.group.kind == abi::GroupKind::kCoroutine;
+  const auto start = [&] {
+    ValueList values(types);
+    if (is_coroutine) {
+      values.AddInWords("coroutine", context.VoidPtrTy, types.Describe(context.VoidPtrTy, 0), 8,
+                        {{0}});
+    }
+    return values;
+  };
+
+  const std::vector<Parameter> parameters =
+      ListParameters(declaration, *source, spec.group.kind == abi::GroupKind::kCall, types);
+  const clang::CodeGen::CGFunctionInfo* info = Arrange(*source, parameters, generator);
+  ValueList found = start();
+  if (info != nullptr &&
+      AddParameters(found, parameters, *info, function, is_coroutine ? 1 : 0, context)) {
+    spec.parameters = found.Take();
+  } else {
+    info = nullptr;
+    ValueList missing = start();
+    for (const Parameter& parameter : parameters) {
+      if (!parameter.name.empty()) missing.AddUnavailable(parameter.name, parameter.type);
+    }
+    spec.parameters = missing.Take();
+  }
+
+  ValueList result = start();
+  if (!is_coroutine) {
+    AddResult(result, *source, info != nullptr ? &info->getReturnInfo() : nullptr, function, types);
+  }
+  spec.result = result.Take();
+}
+
+}  // namespace weft::plugin

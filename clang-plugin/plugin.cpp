@@ -1,0 +1,102 @@
+#include <clang/Basic/ParsedAttrInfo.h>
+#include <clang/Basic/TargetInfo.h>
+#include <clang/Frontend/FrontendPluginRegistry.h>
+#include <clang/Lex/Preprocessor.h>
+
+#include "clang-plugin/errors.h"
+#include "clang-plugin/module_marker.h"
+#include "llvm-pass/passes.h"
+
+namespace weft::plugin {
+namespace {
+
+class Consumer : public clang::ASTConsumer {
+ public:
+  explicit Consumer(std::shared_ptr<ModuleMarker> marker) : marker_(std::move(marker)) {}
+
+  void HandleTranslationUnit(clang::ASTContext& context) override {
+    if (!context.getDiagnostics().hasUncompilableErrorOccurred()) marker_->CollectEvents();
+  }
+
+ private:
+  std::shared_ptr<ModuleMarker> marker_;
+};
+
+// Why this compilation can get no probes, or empty.
+std::string Obstacle(const clang::CompilerInstance& compiler) {
+  const llvm::Triple& target = compiler.getTarget().getTriple();
+  const clang::CodeGenOptions& options = compiler.getCodeGenOpts();
+  if (target.getArch() != llvm::Triple::x86_64 || target.isX32() || !target.isOSLinux()) {
+    return "the target " + target.str() + " is not supported; Weft builds for x86-64 Linux";
+  }
+  if (options.CodeModel == "large" || options.CodeModel == "kernel") {
+    return "-mcmodel=" + options.CodeModel + " is not supported";
+  }
+  if (options.DisableIntegratedAS) return "-fno-integrated-as is not supported";
+  if (options.DisableLLVMPasses) {
+    return "-save-temps, -fembed-bitcode and -disable-llvm-passes are not supported: they optimise "
+           "in "
+           "a second process, which has no names or types. Use -E, -S or -emit-llvm to see a stage";
+  }
+  return "";
+}
+
+// Puts the lists among the file's dependencies, so that changing one rebuilds it.
+void AddDependencies(clang::CompilerInstance& compiler, const std::vector<std::string>& paths) {
+  clang::PPCallbacks* callbacks = compiler.getPreprocessor().getPPCallbacks();
+  for (const std::string& path : paths) {
+    const clang::OptionalFileEntryRef file = compiler.getFileManager().getOptionalFileRef(path);
+    if (callbacks != nullptr && file)
+      callbacks->HasInclude({}, path, false, file, clang::SrcMgr::C_User);
+  }
+}
+
+class Action : public clang::PluginASTAction {
+ public:
+  ActionType getActionType() override { return AddBeforeMainAction; }
+
+  bool ParseArgs(const clang::CompilerInstance& compiler,
+                 const std::vector<std::string>& arguments) override {
+    llvm::Expected<Options> options = ParseOptions(arguments);
+    const std::string problem = options ? Obstacle(compiler) : llvm::toString(options.takeError());
+    if (!problem.empty()) {
+      ReportError(compiler.getDiagnostics(), problem);
+      return false;
+    }
+    options_ = std::move(*options);
+    return true;
+  }
+
+  std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance& compiler,
+                                                        llvm::StringRef /*file*/) override {
+    AddDependencies(compiler, options_.lists);
+    compiler.getCodeGenOpts().ClearASTBeforeBackend = false;  // The marker reads it from a pass.
+    auto marker = std::make_shared<ModuleMarker>(compiler, std::move(options_));
+    compiler.getCodeGenOpts().PassBuilderCallbacks.emplace_back(
+        [marker](llvm::PassBuilder& builder) {
+          pass::RegisterPasses(
+              builder, [marker](llvm::Module& module) { marker->Mark(module); },
+              [marker](llvm::Module& module) { marker->Remark(module); });
+        });
+    return std::make_unique<Consumer>(std::move(marker));
+  }
+
+ private:
+  Options options_;
+};
+
+// Lets <weft/trace.h> see the plugin with __has_attribute, which unlike a macro also works under
+// -E.
+struct Presence : clang::ParsedAttrInfo {
+  Presence() {
+    static constexpr Spelling kSpellings[] = {
+        {clang::AttributeCommonInfo::AS_GNU, "weft_plugin_1"}};
+    Spellings = kSpellings;
+  }
+};
+
+const clang::FrontendPluginRegistry::Add<Action> kAction("weft", "adds Weft's probes");
+const clang::ParsedAttrInfoRegistry::Add<Presence> kPresence("weft_plugin_1", "");
+
+}  // namespace
+}  // namespace weft::plugin

@@ -1,0 +1,180 @@
+// What the compiler says of a module's probes and their types. The section kDescriptorsSection is a
+// run of entries, with zero words between them where the linker pads. An entry's body is one of the
+// structs below, in the encoding of descriptor_encoding.h. Members are only ever appended.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace weft::abi {
+
+inline constexpr uint16_t kDescriptorVersion = 1;
+
+enum class EntryKind : uint16_t { kType = 1, kProbeGroup = 2 };
+
+struct EntryHeader {
+  uint32_t size;  // Of the whole entry; a multiple of 4.
+  uint16_t version;
+  EntryKind kind;
+  int32_t flags;  // For a group: its first Flag's address, less this header's.
+};
+static_assert(sizeof(EntryHeader) == 12);
+
+// A hash of a type's description, so that equal types are stored once. 0 is no type.
+using TypeKey = uint64_t;
+
+enum class TypeKind : uint8_t {
+  kOpaque,
+  kSecret,
+  kSigned,  // `count`, if not 0, is the number of bits that count.
+  kUnsigned,
+  kBool,
+  kChar,      // `detail` is 1 if signed.
+  kEnum,      // `detail` is 1 if signed. Each of `members` is a label, its value in `bit_offset`.
+  kFloat,     // `detail` is a FloatFormat.
+  kPointer,   // At offset `first`, to `element` if that is known. `detail` is a PointerUse.
+  kStruct,    // `members`
+  kUnion,     // `members`
+  kArray,     // `count` of `element`
+  kSequence,  // Elements elsewhere, at the pointer at offset `first`. `detail` is an Extent.
+  kShortString,  // libc++'s string: inline or elsewhere, by bit 0.
+  kOptional,     // `element` at offset `first`, if the byte at `second` is set.
+  kDuration,     // `element` ticks of `first` / `second` seconds.
+  kFixedList,    // std::array: `count` of `element`
+};
+
+enum class FloatFormat : uint8_t { kIeee, kX87, kBfloat };
+
+enum class PointerUse : uint8_t {
+  kPlain,        // Followed by --deref all.
+  kReference,    //
+  kText,         // const char *. `count`, if not 0, bounds it.
+  kOwner,        // A smart pointer's.
+  kBoundedText,  // printf's %.*s: the int at offset 8 bounds it.
+};
+
+enum class Extent : uint8_t {
+  kCount,  // A 64-bit count at offset `second`.
+  kEnd,    // An end pointer at offset `second`.
+  kFixed,  // `count`
+};
+
+struct Member {
+  std::string name;
+  TypeKey type = 0;
+  uint64_t bit_offset = 0;
+  uint32_t bit_width = 0;  // Of a bit-field.
+
+  template <typename Archive>
+  void Transfer(Archive& archive) {
+    archive(name, type, bit_offset, bit_width);
+  }
+};
+
+struct Type {
+  TypeKey key = 0;
+  TypeKind kind = TypeKind::kOpaque;
+  uint8_t detail = 0;
+  bool is_text = false;  // An array or sequence of characters.
+  uint64_t size = 0;
+  TypeKey element = 0;
+  uint64_t count = 0;
+  uint64_t stride = 0;  // From one element to the next.
+  uint64_t first = 0;
+  uint64_t second = 0;
+  std::vector<Member> members;
+
+  template <typename Archive>
+  void Transfer(Archive& archive) {
+    archive(key, kind, detail, is_text, size, element, count, stride, first, second, members);
+  }
+};
+
+enum class Passing : uint8_t {
+  kInWords,    // The value itself starts at `word`.
+  kByAddress,  // `word` is its address, which is certain to be readable.
+  kWithheld,   // It has no words.
+};
+
+struct Argument {
+  std::string name;
+  std::string type_name;
+  TypeKey type = 0;
+  Passing passing = Passing::kWithheld;
+  uint32_t word = 0;
+
+  template <typename Archive>
+  void Transfer(Archive& archive) {
+    archive(name, type_name, type, passing, word);
+  }
+};
+
+enum class ProbeRole : uint8_t {
+  kPlain,
+  kEntry,
+  kReturn,
+  kTailReturn,  // No arguments; its one word is the callee's SymbolKey with bit 63 set, or address.
+  kUnwind,
+  kSuspend,
+  kResume,
+};
+inline constexpr uint64_t kCalleeIsKey = uint64_t{1} << 63;
+
+// All the sites that share a flag and an id.
+struct Probe {
+  ProbeRole role = ProbeRole::kPlain;
+  uint32_t word_count = 0;
+  std::vector<Argument> arguments;
+
+  template <typename Archive>
+  void Transfer(Archive& archive) {
+    archive(role, word_count, arguments);
+  }
+};
+
+enum class GroupKind : uint8_t { kEvent, kFunction, kInlinable, kScope, kCall, kCoroutine };
+
+// The probes of one function, outside call or hand-written event. Their flags are consecutive.
+struct ProbeGroup {
+  GroupKind kind = GroupKind::kEvent;
+  std::string provider;
+  std::string name;
+  std::string symbol;  // The stem of the SDT names, if that is not `name`.
+  std::string signature;
+  std::string file;
+  uint32_t line = 0;
+  uint8_t log_level = 13;
+  std::string format;
+  std::vector<Probe> probes;
+
+  template <typename Archive>
+  void Transfer(Archive& archive) {
+    archive(kind, provider, name, symbol, signature, file, line, log_level, format, probes);
+  }
+
+  bool IsHandWritten() const { return kind == GroupKind::kEvent || kind == GroupKind::kScope; }
+  const std::string& Stem() const { return symbol.empty() ? name : symbol; }
+
+  std::string SdtName(ProbeRole role) const {
+    constexpr const char* kSuffixes[] = {"",         "__entry",   "__return", "__return",
+                                         "__unwind", "__suspend", "__resume"};
+    return Stem() + kSuffixes[static_cast<size_t>(role)];
+  }
+};
+
+// Names a function in a tail call. Never 0. The complete and base variants of a constructor or
+// destructor (C1 and C2, D1 and D2) are usually aliases, so they get the same key.
+constexpr uint32_t SymbolKey(std::string_view symbol) {
+  uint32_t hash = 2166136261;  // FNV-1a
+  for (size_t i = 0; i < symbol.size(); ++i) {
+    const bool variant = symbol.starts_with("_ZN") && symbol[i] == '1' && i + 1 < symbol.size() &&
+                         (symbol[i - 1] == 'C' || symbol[i - 1] == 'D') &&
+                         (symbol[i + 1] == 'E' || symbol[i + 1] == 'I');
+    hash = (hash ^ static_cast<uint8_t>(variant ? '2' : symbol[i])) * 16777619;
+  }
+  return hash != 0 ? hash : 1;
+}
+
+}  // namespace weft::abi

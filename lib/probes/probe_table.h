@@ -1,0 +1,56 @@
+// A module's probes, read from its descriptors, which are untrusted.
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "abi/descriptors.h"
+#include "base/result.h"
+#include "schema/event_class.h"
+
+namespace weft::probes {
+
+// What there is to know of an executable or library.
+struct ModuleImage {
+  struct Entry {
+    int64_t address;  // Of a function's entry site, counted from the first flag.
+    uint32_t symbol_key;
+  };
+
+  std::string path;
+  std::string descriptors;
+  int64_t descriptors_address = 0;  // Counted from the first flag.
+  uint32_t flag_count = 0;
+  std::vector<Entry> entries;  // By address. Empty if the file's SDT notes are gone.
+};
+
+struct ProbeRef {
+  const abi::ProbeGroup* group = nullptr;
+  const abi::Probe* probe = nullptr;
+};
+
+class ProbeTable {
+ public:
+  static Result<ProbeTable> Parse(const ModuleImage& image);
+
+  ProbeTable(ProbeTable&&) = default;
+  ProbeTable& operator=(ProbeTable&&) = default;
+
+  // By the index of their flags. Padding has no probe.
+  const std::vector<ProbeRef>& probes() const { return probes_; }
+  // An opaque type, if `key` is unknown.
+  const abi::Type& TypeOf(abi::TypeKey key) const;
+  // All of a probe's class but its fields.
+  EventClass Describe(const ProbeRef& probe) const;
+
+ private:
+  ProbeTable() = default;
+
+  std::string module_;
+  std::vector<abi::ProbeGroup> groups_;
+  std::unordered_map<abi::TypeKey, abi::Type> types_;
+  std::vector<ProbeRef> probes_;
+};
+
+}  // namespace weft::probes

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "recording/signal_watch.h"
+
+namespace weft::recording {
+
+// Says what a shell would, before anything has changed, if `name` cannot be run.
+Result<> CheckRunnable(const std::string& name);
+
+// Starts `words` with `recorder` added to abi::kRecorderVariable. Its orphans become this process's
+// children.
+Result<pid_t> Launch(const std::vector<std::string>& words, const std::string& recorder,
+                     const SignalWatch& signals);
+
+}  // namespace weft::recording

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <memory>
+
+#include "abi/control.h"
+#include "probes/event_format.h"
+#include "schema/event_selector.h"
+#include "schema/trace_sink.h"
+
+namespace weft::recording {
+
+// Finds the file behind a process's module.
+class ModuleFinder {
+ public:
+  struct File {
+    std::string path;           // As the process knows it.
+    std::string readable_path;  // As the recorder can open it, or empty.
+    std::string identity;       // Changes when the file does.
+  };
+
+  virtual ~ModuleFinder() = default;
+  virtual Result<File> Locate(pid_t pid, const abi::ModuleEntry& entry) = 0;
+  virtual Result<probes::ModuleImage> Load(pid_t pid, const abi::ModuleEntry& entry,
+                                           const File& file) = 0;
+};
+
+struct Options {
+  EventSelector selector;
+  probes::Deref deref = probes::Deref::kDefault;
+  abi::FullPolicy policy = abi::FullPolicy::kBlock;
+  uint64_t buffer_size = uint64_t{64} << 20;  // For each process.
+  uint32_t block_timeout_ms = 2000;
+  bool ignore_seccomp = false;
+
+  ModuleFinder* module_finder = nullptr;
+  // Called once nothing stands in the way of recording, so that a mistake destroys no older trace.
+  std::function<Result<std::unique_ptr<TraceSink>>(uint64_t start_time)> open_sink;
+  // Each is said once, and is also kept in the trace.
+  std::function<void(const std::string&)> on_notice = [](const std::string&) {};
+  std::function<void(const SinkTotals&)> on_progress = [](const SinkTotals&) {};
+};
+
+struct Summary {
+  SinkTotals totals;
+  std::string why_empty;       // Set if there were no events, and no notice has said why.
+  std::optional<Error> error;  // What ended the recording early.
+  int status = 0;              // The command's, as a shell gives it.
+};
+
+}  // namespace weft::recording

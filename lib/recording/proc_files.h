@@ -1,0 +1,42 @@
+// What /proc and /sys say of processes and CPUs.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "base/scoped_fd.h"
+
+namespace weft::recording {
+
+struct ProcessStatus {
+  std::string name;
+  pid_t leader = 0;
+  pid_t own_pid = 0;  // In its own namespace.
+  pid_t parent = 0;
+  int seccomp_mode = 0;
+  int seccomp_filters = 0;
+
+  bool HasOtherFilterThan(const ProcessStatus& other) const {
+    return seccomp_mode != 0 &&
+           (seccomp_mode != other.seccomp_mode || seccomp_filters != other.seccomp_filters);
+  }
+};
+
+Result<ProcessStatus> ReadStatus(pid_t pid);
+std::vector<std::string> ReadCommandLine(pid_t pid);
+std::string ReadThreadName(pid_t pid, pid_t tid);
+// Changes when the process calls exec.
+std::string ReadProgramIdentity(pid_t pid);
+bool IsDescendant(pid_t pid);
+
+// Opens each memfd of Weft's that the process holds.
+Result<std::vector<ScopedFd>> OpenSharedFiles(pid_t pid);
+// Whether the process maps such a memfd: the one with `inode`, or any if that is 0.
+bool MapsSharedFile(pid_t pid, ino_t inode = 0);
+
+uint32_t PossibleCpuCount();  // One more than the highest number that a CPU can ever have.
+
+}  // namespace weft::recording

@@ -1,0 +1,134 @@
+#include "recording/record_command.h"
+
+#include <sys/wait.h>
+
+#include <deque>
+
+#include "recording/launch.h"
+#include "recording/offer_listener.h"
+#include "recording/recorder.h"
+
+namespace weft::recording {
+namespace {
+
+// How long a command gets to shut down after Ctrl-C, while still being recorded.
+constexpr uint64_t kShutdownTime = 2'000'000'000;
+constexpr uint64_t kLingerNoticeTime = 2'000'000'000;
+
+// The command, and the orphans that this process adopts.
+class Children {
+ public:
+  pid_t command = 0;
+
+  // Returns whether any is left.
+  bool Reap() {
+    int status = 0;
+    pid_t pid = 0;
+    while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+      if (pid == command) command_status_ = status;
+      recent_.emplace_front(pid, status);
+      if (recent_.size() > kRemembered) recent_.pop_back();
+    }
+    return pid == 0;
+  }
+
+  std::optional<int> StatusOf(pid_t pid) {
+    Reap();
+    for (const auto& [reaped, status] : recent_) {
+      if (reaped == pid) return status;
+    }
+    return std::nullopt;
+  }
+
+  const std::optional<int>& command_status() const { return command_status_; }
+
+ private:
+  static constexpr size_t kRemembered = 256;
+
+  std::optional<int> command_status_;
+  std::deque<std::pair<pid_t, int>> recent_;
+};
+
+void TakeOffer(Recorder& recorder, pid_t pid, Result<ScopedFd> offer) {
+  const Result<> attached = [&]() -> Result<> {
+    WEFT_TRY_VALUE(fd, std::move(offer));
+    WEFT_TRY_VALUE(file, SharedFile::Open(std::move(fd)));
+    return recorder.Knows(file.inode()) ? Result<>() : recorder.Attach(std::move(file), pid, true);
+  }();
+  if (attached) return;
+  // One that was killed while it waited has had no events.
+  if (const Result<ProcessStatus> status = ReadStatus(pid);
+      status || status.error().system_code != ENOENT) {
+    recorder.Notice(fmt::format("{} ({}) is not traced: {}", status ? status->name : "a process",
+                                pid, attached.error().message));
+  }
+}
+
+}  // namespace
+
+Result<Summary> RecordCommand(const std::vector<std::string>& words, const Options& options) {
+  WEFT_TRY_VALUE(signals, SignalWatch::Start());
+  OfferListener listener;
+  WEFT_TRY(listener.Listen());
+  WEFT_TRY_VALUE(sink, options.open_sink(MonotonicNow()));
+  Children children;
+  ModuleCatalog catalog(options);
+  Recorder recorder(options, catalog, std::move(sink),
+                    [&](pid_t pid) { return children.StatusOf(pid); });
+  const Result<pid_t> launched = Launch(words, listener.name(), signals);
+  if (!launched) {
+    recorder.Finish();
+    return tl::unexpected(launched.error());
+  }
+  children.command = *launched;
+
+  int stop_signal = 0;
+  uint64_t stop_time = UINT64_MAX;
+  uint64_t linger_time = UINT64_MAX;
+  const auto handle_signals = [&] {
+    while (const std::optional<SignalWatch::Stop> stop = signals.Next()) {
+      if (!stop->from_terminal && !children.command_status()) kill(children.command, stop->number);
+      stop_time =
+          stop_signal != 0 || children.command_status() ? 0 : MonotonicNow() + kShutdownTime;
+      stop_signal = stop->number;
+    }
+    return children.Reap();
+  };
+  for (bool running = true; running && !recorder.failed() && MonotonicNow() < stop_time;) {
+    std::vector<pollfd> watched = {{signals.fd(), POLLIN, 0}};
+    listener.AddDescriptors(watched);
+    recorder.Step(watched);
+    if (std::any_of(watched.begin() + 1, watched.end(),
+                    [](const pollfd& one) { return one.revents != 0; })) {
+      listener.Serve(
+          [&](pid_t pid, Result<ScopedFd> offer) { TakeOffer(recorder, pid, std::move(offer)); });
+    }
+    if (watched[0].revents != 0) running = handle_signals();
+    if (children.command_status() && linger_time == UINT64_MAX)
+      linger_time = MonotonicNow() + kLingerNoticeTime;
+    if (running && linger_time != 0 && MonotonicNow() > linger_time) {
+      options.on_notice(fmt::format(
+          "{} has exited, but processes that it started run on; Ctrl-C ends the recording",
+          words[0]));
+      linger_time = 0;
+    }
+  }
+  listener.Close();
+  Summary summary = recorder.Finish();
+
+  // A full disk ends the recording, not the command.
+  while (children.Reap() && !children.command_status() && MonotonicNow() < stop_time) {
+    pollfd watched{signals.fd(), POLLIN, 0};
+    poll(&watched, 1, 100);
+    handle_signals();
+  }
+  if (const std::optional<int>& status = children.command_status()) {
+    summary.status = WIFEXITED(*status) ? WEXITSTATUS(*status) : 128 + WTERMSIG(*status);
+  } else {
+    options.on_notice(fmt::format("{} ({}) runs on, untraced", words[0], children.command));
+    summary.status = 128 + stop_signal;
+  }
+  return summary;
+}
+
+}  // namespace weft::recording

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "recording/options.h"
+
+namespace weft::recording {
+
+// Records a running process until it exits, `duration` is up or a signal says to stop.
+// An error means that nothing was recorded.
+Result<Summary> RecordProcess(pid_t pid, std::optional<uint64_t> duration, const Options& options);
+
+}  // namespace weft::recording

@@ -1,0 +1,174 @@
+#include "recording/ring_drain.h"
+
+#include <algorithm>
+
+#include "abi/record.h"
+#include "abi/shared_word.h"
+#include "schema/event_layout.h"
+
+namespace weft::recording {
+namespace {
+
+constexpr size_t kMaxNotices = 100;
+// A function's entry site is within its prologue's length of its address.
+constexpr int64_t kMaxPrologue = 512;
+
+// Returns the end of the event's fields, or null if the payload is not one of this probe's.
+[[gnu::always_inline]] inline uint8_t* EncodeFields(const ProbeCodec& codec, const uint64_t* words,
+                                                    uint32_t size, const ProbeDirectory& directory,
+                                                    Pipeline& pipeline, uint8_t* out) {
+  if (codec.form == ProbeCodec::Form::kWords) [[likely]] {
+    if (size != codec.words_size) return nullptr;
+    for (uint32_t i = 0; i < size / 8; ++i) {
+      StoreUnchecked(out, abi::LoadRelaxed(words[i]));
+      out += codec.sizes[i];
+    }
+    return out;
+  }
+  if (codec.form == ProbeCodec::Form::kTailReturn) {
+    if (size != 8) return nullptr;
+    return StoreUnchecked(StoreUnchecked(out, true),
+                          directory.CalleeKey(abi::LoadRelaxed(words[0])));
+  }
+  // The encoder looks at some bytes twice, and the process could change them in between.
+  alignas(8) uint8_t copy[8 * abi::kMaxPayloadWords + abi::kMaxReadBytes + 8];
+  if (size > sizeof copy - 8) return nullptr;
+  std::memcpy(copy, words, size);
+  return pipeline.encoder.Encode(*codec.format, codec.has_marks, {copy, size}, out);
+}
+
+}  // namespace
+
+void Pipeline::Notice(const std::string& text) {
+  if (notices.size() == kMaxNotices || !notices.insert(text).second) return;
+  (void)sink.AddNotice(text);  // A sink that fails goes on failing.
+  options.on_notice(text);
+}
+
+void ProbeDirectory::Add(Module& module, uint32_t first_id, uint64_t flags_address,
+                         uint32_t table_index) {
+  const size_t first = first_id / abi::kIdsPerPage;
+  const size_t count = (module.flags.size() + abi::kIdsPerPage - 1) / abi::kIdsPerPage;
+  pages_.resize(std::max(pages_.size(), first + count));
+  for (size_t i = 0; i < count; ++i)
+    pages_[first + i] = {&module.codecs[i * abi::kIdsPerPage], &module};
+  loaded_.resize(std::max<size_t>(loaded_.size(), table_index + 1));
+  loaded_[table_index] = {&module, flags_address};
+}
+
+const ProbeCodec* ProbeDirectory::FindFirst(uint32_t id, Pipeline& pipeline) {
+  if (id / abi::kIdsPerPage >= pages_.size()) return nullptr;
+  const Page& page = pages_[id / abi::kIdsPerPage];
+  if (page.module == nullptr) return nullptr;
+  const size_t flag = page.codecs - page.module->codecs.data() + id % abi::kIdsPerPage;
+  return pipeline.catalog.MakeCodec(*page.module, flag, pipeline.sink);
+}
+
+uint32_t ProbeDirectory::CalleeKey(uint64_t word) const {
+  if ((word & abi::kCalleeIsKey) != 0) return static_cast<uint32_t>(word);
+  for (const Loaded& loaded : loaded_) {
+    if (loaded.module == nullptr) continue;
+    const auto address = static_cast<int64_t>(word - loaded.flags_address);
+    const auto next = std::ranges::lower_bound(loaded.module->entries, address, {},
+                                               &probes::ModuleImage::Entry::address);
+    if (next != loaded.module->entries.end() && next->address - kMaxPrologue < address)
+      return next->symbol_key;
+  }
+  return 0;
+}
+
+void RingDrain::ReportGap(Pipeline& pipeline, uint64_t end_time) {
+  (void)pipeline.sink.WriteGap(
+      {process_, cpu_, last_time_, std::max(last_time_, end_time), unreported_loss_});
+  unreported_loss_ = 0;
+}
+
+void RingDrain::Encode(Pipeline& pipeline, ProbeDirectory& directory, const ring::Chunk& chunk,
+                       std::vector<uint32_t>& tids) {
+  constexpr size_t kPrefixWords = sizeof(abi::RecordPrefix) / 8;
+  const auto* in = reinterpret_cast<const uint64_t*>(chunk.bytes.data());
+  const uint64_t* const end = in + chunk.bytes.size() / 8;
+  uint8_t* const start = pipeline.packet.data();
+  uint8_t* const full = start + kMaxPacketContent - probes::kMaxEventSize - 64;
+  ClockMap::Segment segment;
+  uint32_t last_tid = 0;
+  uint32_t left = chunk.count;
+
+  while (left > 0 && static_cast<size_t>(end - in) >= kPrefixWords) {
+    // One packet, up to a record that is damaged or does not fit.
+    uint8_t* out = start;
+    uint64_t first_time = 0;
+    uint64_t last_time = last_time_;
+    const uint32_t left_before = left;
+    bool intact = true;
+    while (left > 0 && out < full && static_cast<size_t>(end - in) >= kPrefixWords) {
+      __builtin_prefetch(in + 128);
+      const uint64_t ticks = abi::LoadRelaxed(in[0]);
+      const uint64_t place = abi::LoadRelaxed(in[1]);
+      const uint64_t header = abi::LoadRelaxed(in[2]);
+      const uint32_t size = abi::RecordPayloadSize(header);
+      const uint64_t* const words = in + kPrefixWords;
+      if (header != abi::RecordHeader(abi::RecordId(header), size) || size % 8 != 0 ||
+          size / 8 > static_cast<size_t>(end - words)) [[unlikely]] {
+        in = end;  // Without its length, no later record can be found.
+        break;
+      }
+      in = words + size / 8;
+      if (!segment.Holds(ticks)) [[unlikely]]
+        segment = pipeline.clock.Find(ticks).value_or(ClockMap::Segment{});
+      const ProbeCodec* codec = directory.Find(abi::RecordId(header), pipeline);
+      intact = codec != nullptr && segment.length != 0;
+      if (!intact) [[unlikely]]
+        break;
+
+      // Strictly rising, so that readers can merge rings without ties within one.
+      const uint64_t time = std::max(segment.ToNanos(ticks), last_time + 1);
+      const auto tid = static_cast<uint32_t>(place);
+      if (out == start) first_time = time;
+      uint8_t* next = WriteEventHeader(out, codec->class_id, time, out == start ? time : last_time,
+                                       tid, place >> 32);
+      next = EncodeFields(*codec, words, size, directory, pipeline, next);
+      intact = next != nullptr;
+      if (!intact) [[unlikely]]
+        break;
+      if (tid != last_tid) [[unlikely]]
+        tids.push_back(last_tid = tid);
+      out = next;
+      last_time = time;
+      --left;
+    }
+    if (out != start) {
+      if (unreported_loss_ != 0) ReportGap(pipeline, first_time);
+      (void)pipeline.sink.WritePacket(
+          {process_, cpu_, first_time, last_time, left_before - left, Bytes(start, out)});
+      last_time_ = last_time;
+      pipeline.met_events = true;
+    }
+    if (!intact) {
+      met_damage_ = true;
+      ++unreported_loss_;
+      --left;
+    }
+  }
+  met_damage_ |= left != 0 || in != end;
+  unreported_loss_ += left;
+}
+
+uint64_t RingDrain::Drain(Pipeline& pipeline, ProbeDirectory& directory, bool flush,
+                          std::vector<uint32_t>& tids) {
+  uint64_t bytes = 0;
+  reader_.BeginPass();
+  while (const std::optional<ring::Chunk> chunk = reader_.Next(flush)) {
+    unreported_loss_ += chunk->lost_before;
+    Encode(pipeline, directory, *chunk, tids);
+    bytes += chunk->bytes.size();
+  }
+  return bytes;
+}
+
+void RingDrain::Finish(Pipeline& pipeline, uint64_t time) {
+  unreported_loss_ += reader_.TakeTrailingLoss();
+  if (unreported_loss_ != 0) ReportGap(pipeline, time);
+}
+
+}  // namespace weft::recording

@@ -1,0 +1,91 @@
+// Turns the records of a process's rings into packets. This is the recorder's hot loop.
+#pragma once
+
+#include <unordered_set>
+#include <vector>
+
+#include "probes/payload_encoder.h"
+#include "recording/clock_map.h"
+#include "recording/module_catalog.h"
+#include "ring/reader.h"
+
+namespace weft::recording {
+
+// What all processes of a recording share.
+struct Pipeline {
+  Pipeline(const Options& options, ModuleCatalog& catalog, TraceSink& sink)
+      : options(options), catalog(catalog), sink(sink), packet(kMaxPacketContent) {}
+
+  // Tells the user and the trace, unless that was said before.
+  void Notice(const std::string& text);
+
+  const Options& options;
+  ModuleCatalog& catalog;
+  TraceSink& sink;
+  ClockMap clock;
+  probes::PayloadEncoder encoder;
+  std::vector<uint8_t> packet;
+  std::unordered_set<std::string> notices;
+  bool met_events = false;
+};
+
+// What a process's ids and addresses mean.
+class ProbeDirectory {
+ public:
+  // Ids are never used again, so a module stays here after it is unloaded.
+  void Add(Module& module, uint32_t first_id, uint64_t flags_address, uint32_t table_index);
+
+  // Null if no selected probe has that id.
+  const ProbeCodec* Find(uint32_t id, Pipeline& pipeline) {
+    const uint32_t page = id / abi::kIdsPerPage;
+    const ProbeCodec* codec = page < pages_.size() && pages_[page].codecs != nullptr
+                                  ? pages_[page].codecs[id % abi::kIdsPerPage]
+                                  : nullptr;
+    return codec != nullptr ? codec : FindFirst(id, pipeline);
+  }
+  // The symbol key of the function that a tail return's word names, or 0.
+  uint32_t CalleeKey(uint64_t word) const;
+
+ private:
+  struct Page {
+    const ProbeCodec* const* codecs = nullptr;
+    Module* module = nullptr;
+  };
+  struct Loaded {
+    const Module* module = nullptr;
+    uint64_t flags_address = 0;
+  };
+
+  const ProbeCodec* FindFirst(uint32_t id, Pipeline& pipeline);
+
+  std::vector<Page> pages_;
+  std::vector<Loaded> loaded_;  // By table index.
+};
+
+class RingDrain {
+ public:
+  RingDrain(const ring::Ring& ring, uint32_t process, uint32_t cpu, uint64_t start_time)
+      : reader_(ring), process_(process), cpu_(cpu), last_time_(start_time) {}
+
+  // Returns the number of bytes taken. `tids` gets each thread that is met, not without repeats.
+  uint64_t Drain(Pipeline& pipeline, ProbeDirectory& directory, bool flush,
+                 std::vector<uint32_t>& tids);
+  // Reports the losses that no event has followed.
+  void Finish(Pipeline& pipeline, uint64_t time);
+
+  bool damaged() const { return reader_.damaged() || met_damage_; }
+
+ private:
+  void Encode(Pipeline& pipeline, ProbeDirectory& directory, const ring::Chunk& chunk,
+              std::vector<uint32_t>& tids);
+  void ReportGap(Pipeline& pipeline, uint64_t end_time);
+
+  ring::Reader reader_;
+  uint32_t process_;
+  uint32_t cpu_;
+  uint64_t last_time_;
+  uint64_t unreported_loss_ = 0;
+  bool met_damage_ = false;
+};
+
+}  // namespace weft::recording

@@ -1,0 +1,192 @@
+#include "recording/slot_claim.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "abi/shared_word.h"
+#include "base/units.h"
+#include "recording/owner_tokens.h"
+#include "recording/proc_files.h"
+
+namespace weft::recording {
+namespace {
+
+constexpr uint32_t kPlansSize = 16 << 20;  // Address space: only what is used takes memory.
+constexpr uint64_t kMinRingSize = uint64_t{2} << abi::kMinSubBufferShift;
+constexpr uint32_t kSpareLockedRings = 2;
+
+uint64_t FileSize(int fd) {
+  struct stat status{};
+  return fstat(fd, &status) == 0 ? status.st_size : 0;
+}
+
+// Shares the budget among the rings that can be in use at once.
+void ChooseRings(abi::SlotConfig& config, bool has_rseq, uint64_t budget) {
+  static const uint32_t kPossible = std::min(PossibleCpuCount(), abi::kMaxRings);
+  const auto online = static_cast<uint32_t>(std::max(1L, sysconf(_SC_NPROCESSORS_ONLN)));
+  config.cpu_rings = has_rseq ? kPossible : 0;
+  config.locked_rings = has_rseq ? kSpareLockedRings : std::clamp(2 * online, 8U, 256U);
+  const uint64_t ring =
+      std::bit_floor(std::clamp(budget / (has_rseq ? online : config.locked_rings), kMinRingSize,
+                                uint64_t{abi::kMaxSubBufferCount} << abi::kMaxSubBufferShift));
+  // At least 16 where there is room, since an overwriting ring gives up a whole one at a time.
+  config.sub_buffer_shift = std::clamp<uint32_t>(std::bit_width(ring / 16) - 1,
+                                                 abi::kMinSubBufferShift, abi::kMaxSubBufferShift);
+  config.sub_buffer_count = ring >> config.sub_buffer_shift;
+}
+
+tl::unexpected<Error> NoFreeSlot() {
+  return Fail("all its {} recording slots are in use; end another recording", abi::kSlotCount);
+}
+
+bool TryOwn(uint32_t& owner, uint32_t token) {
+  uint32_t seen = abi::LoadRelaxed(owner);
+  return !abi::OwnerLives(seen) && __atomic_compare_exchange_n(&owner, &seen, token, false,
+                                                               __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+}
+
+}  // namespace
+
+Result<SharedFile> SharedFile::Open(ScopedFd fd) {
+  struct stat status{};
+  const int seals = fcntl(fd.get(), F_GET_SEALS);
+  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || fstat(fd.get(), &status) != 0 ||
+      static_cast<uint64_t>(status.st_size) < abi::kControlSize) {
+    return Fail("its shared memory is not Weft's");
+  }
+  SharedFile file;
+  WEFT_TRY_VALUE(pages,
+                 Mapping::Map(-1, 0, abi::kPageSize + abi::kControlSize, PROT_READ | PROT_WRITE,
+                              MAP_PRIVATE | MAP_ANONYMOUS, "its control page"));
+  if (mmap(pages.data() + abi::kPageSize, abi::kControlSize, PROT_READ | PROT_WRITE,
+           MAP_SHARED | MAP_FIXED, fd.get(), 0) == MAP_FAILED) {
+    return FailErrno("cannot map its control page");
+  }
+  file.pages_ = std::move(pages);
+  file.fd_ = std::move(fd);
+  file.inode_ = status.st_ino;
+  if (abi::LoadAcquire(file.control().magic) !=
+      abi::kControlMagic) {  // The runtime writes it last.
+    return Fail("its control page is damaged or not ready");
+  }
+  if (const uint32_t version = abi::LoadRelaxed(file.control().version);
+      version > abi::kControlVersion) {
+    return Fail(
+        "its libweft has version {} of the control page, and this tracectl reads up to {}; update "
+        "Weft",
+        version, abi::kControlVersion);
+  }
+  return file;
+}
+
+Result<Mapping> SharedFile::Map(uint64_t offset, uint64_t size) const {
+  const uint64_t file_size = FileSize(fd());
+  if (offset < abi::kControlSize || offset > file_size || size > file_size - offset) {
+    return Fail("its control page is damaged");
+  }
+  return Mapping::Map(fd(), offset, size, PROT_READ | PROT_WRITE, MAP_SHARED, "its buffers");
+}
+
+Result<std::unique_ptr<SlotClaim>> SlotClaim::Take(const SharedFile& file, abi::SlotConfig config,
+                                                   uint64_t budget) {
+  for (int index = 0; index < abi::kSlotCount; ++index) {
+    uint32_t& owner = file.control().slots[index].owner;
+    WEFT_TRY_VALUE(token, WatchOwnerWord(owner));
+    if (!TryOwn(owner, token)) {
+      ForgetOwnerWord(owner);
+      continue;
+    }
+    std::unique_ptr<SlotClaim> claim(new SlotClaim(file, index));
+    WEFT_TRY(claim->LayOutRange(config, budget));
+    return claim;
+  }
+  return NoFreeSlot();
+}
+
+Result<> SlotClaim::CheckFree(const SharedFile& file) {
+  const auto in_use = [](const abi::Slot& slot) {
+    return abi::OwnerLives(abi::LoadRelaxed(slot.owner));
+  };
+  return std::ranges::all_of(file.control().slots, in_use) ? NoFreeSlot() : Result<>();
+}
+
+Result<> SlotClaim::LayOutRange(abi::SlotConfig config, uint64_t budget) {
+  abi::Control& control = file_.control();
+  abi::StoreRelease(slot().epoch, 0);
+  config_ = slot().config;  // An earlier recording's range, which the process still has mapped.
+  if (!file_.Map(config_.offset, config_.size)) config_ = {};
+  DiscardRange();
+
+  // The memfd counts as a file against this process's limit.
+  rlimit limit{};
+  getrlimit(RLIMIT_FSIZE, &limit);
+  const uint64_t most = std::max<uint64_t>(std::min<uint64_t>(limit.rlim_cur, abi::kMaxFileSize),
+                                           FileSize(file_.fd()));
+  config.plans_size = std::min<uint64_t>(kPlansSize, most / 8);
+  for (;; budget /= 2) {
+    ChooseRings(config, (abi::LoadRelaxed(control.traits) & abi::kHasRseq) != 0, budget);
+    layout_ = abi::LayOut(config);
+    if (layout_.size <= config_.size ||
+        abi::LoadRelaxed(control.cursor) + layout_.size <= most / 4 * 3)
+      break;
+    if (budget <= kMinRingSize) {
+      return Fail("its buffers do not fit the file size limit of {} (ulimit -f)", FormatSize(most));
+    }
+  }
+
+  config.offset = config_.offset;
+  config.size = config_.size;
+  if (layout_.size > config_.size) {
+    // Ranges are never unmapped under writers, so doubling bounds how many a process collects.
+    config.size = std::max(layout_.size, std::min(2 * config_.size, most / 8) & -abi::kPageSize);
+    config.offset = abi::AddRelaxed(control.cursor, config.size);
+    const uint64_t wanted = std::min(config.offset + config.size + abi::kFileSlack, most);
+    // The seal refuses it if someone else has made the file longer still.
+    if (ftruncate(file_.fd(), static_cast<off_t>(wanted)) != 0 && FileSize(file_.fd()) < wanted) {
+      return FailErrno("cannot grow its shared memory");
+    }
+    abi::StoreRelease(control.file_size, wanted);  // Pairs with the runtime's ShareRange.
+  }
+  WEFT_TRY_VALUE(range, file_.Map(config.offset, config.size));
+  range_ = std::move(range);
+  config_ = config;
+  epoch_ = abi::LoadRelaxed(slot().last_epoch) % abi::kGateEpochMask + 1;
+  return {};
+}
+
+void SlotClaim::Publish() {
+  abi::Slot& shared = slot();
+  shared.config = config_;
+  shared.last_epoch = epoch_;
+  abi::StoreRelaxed(shared.unplaced_lost, 0);
+  abi::StoreRelaxed(shared.map_error, 0);
+  abi::StoreRelaxed(shared.missed_modules, 0);
+  abi::StoreRelaxed(shared.untraced_children, 0);
+  abi::StoreRelease(shared.epoch, epoch_);  // Pairs with the runtime's RefreshView.
+}
+
+std::optional<uint32_t> SlotClaim::AddPlans(std::string_view plans) {
+  if (plans.size() > config_.plans_size - plans_used_) return std::nullopt;
+  std::ranges::copy(plans, range_.data() + layout_.plans + plans_used_);
+  return std::exchange(plans_used_, plans_used_ + plans.size());
+}
+
+void SlotClaim::DiscardRange() const {
+  if (config_.size == 0) return;
+  fallocate(file_.fd(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+            static_cast<off_t>(config_.offset), static_cast<off_t>(config_.size));
+}
+
+SlotClaim::~SlotClaim() {
+  abi::StoreRelease(slot().epoch, 0);
+  DiscardRange();
+  abi::StoreRelease(slot().owner, 0);  // Pairs with TryOwn.
+  ForgetOwnerWord(slot().owner);
+}
+
+}  // namespace weft::recording

@@ -1,0 +1,235 @@
+#include "recording/traced_process.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "abi/shared_word.h"
+
+namespace weft::recording {
+namespace {
+
+constexpr size_t kMaxNamedThreads = 1 << 16;
+// No process loses more between two looks, even if this one was stopped for a day.
+constexpr uint64_t kMaxBelievableLoss = uint64_t{1} << 48;
+
+const char* WhyOff(abi::ModuleState state) {
+  switch (state) {
+    case abi::ModuleState::kTooNew:
+      return "it was built by a newer Weft than the libweft that it runs with; update that";
+    case abi::ModuleState::kBadLayout:
+      return "its link did not keep the sections weft_flags and weft_flags_end together and "
+             "page-aligned";
+    case abi::ModuleState::kNoRoom:
+      return "its flags could not be shared; the process is at a limit on memory or file size";
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace
+
+Result<std::unique_ptr<TracedProcess>> TracedProcess::Attach(Pipeline& pipeline, SharedFile file,
+                                                             pid_t pid, const ProcessStatus& status,
+                                                             uint32_t index,
+                                                             uint32_t slot_options) {
+  std::unique_ptr<TracedProcess> process(new TracedProcess(pipeline, std::move(file), pid));
+  const Options& options = pipeline.options;
+  WEFT_TRY_VALUE(claim, SlotClaim::Take(process->file_,
+                                        {.policy = options.policy,
+                                         .block_timeout_ms = options.block_timeout_ms,
+                                         .clock = pipeline.clock.clock(),
+                                         .options = slot_options},
+                                        options.buffer_size));
+  process->claim_ = std::move(claim);
+  process->exit_fd_ = ScopedFd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+
+  const abi::Control& control = process->file_.control();
+  using Origin = ProcessInfo::Origin;
+  const Origin born =
+      (abi::LoadRelaxed(control.traits) & abi::kForked) != 0 ? Origin::kFork : Origin::kExec;
+  process->info_ = {.index = index,
+                    .pid = abi::LoadRelaxed(control.pid),
+                    .parent_pid = status.parent,
+                    .origin = (slot_options & abi::kAwaitOwner) != 0 ? born : Origin::kAttach,
+                    .name = status.name,
+                    .command = ReadCommandLine(pid),
+                    .start_time = MonotonicNow()};
+  process->checked_time_ = process->info_.start_time;
+  (void)pipeline.sink.DeclareProcess(process->info_);  // A sink that fails goes on failing.
+
+  const abi::SlotConfig& config = process->claim_->config();
+  for (uint32_t i = 0; i < config.cpu_rings + config.locked_rings; ++i) {
+    process->rings_.emplace_back(process->claim_->RingAt(i), index,
+                                 i < config.cpu_rings ? i : kUnknownCpu, process->info_.start_time);
+  }
+  process->claim_->Publish();
+  process->UpdateModules();
+  return process;
+}
+
+void TracedProcess::Notice(std::string_view what) {
+  pipeline_.Notice(fmt::format("{} ({}): {}", info_.name, pid_, what));
+}
+
+// Also clears what a dead consumer has left in this slot.
+void TracedProcess::SetFlags(const LoadedModule& loaded, bool on) const {
+  if (loaded.flags.data() == nullptr) return;
+  const auto bit = static_cast<uint8_t>(1U << claim_->index());
+  const auto set = [bit](uint8_t& byte, bool wanted) {
+    if (((abi::LoadRelaxed(byte) & bit) != 0) == wanted) return;
+    // Release: pairs with the runtime, which must see the plans and the rings first.
+    wanted ? __atomic_fetch_or(&byte, bit, __ATOMIC_RELEASE)
+           : __atomic_fetch_and(&byte, ~bit, __ATOMIC_RELEASE);
+  };
+  auto* flags = reinterpret_cast<abi::Flag*>(loaded.flags.data());
+  const bool has_plans = on && plan_offsets_.at(loaded.module).has_value();
+  for (size_t i = 0; i < loaded.module->flags.size(); ++i) {
+    const abi::Flag wanted = loaded.module->flags[i];
+    if (!on) set(flags[i].enabled, false);
+    if (on) set(flags[i].planned, has_plans && wanted.planned != 0);
+    if (on) set(flags[i].enabled, wanted.enabled != 0);
+  }
+}
+
+Result<> TracedProcess::AddModule(uint32_t index, const abi::ModuleEntry& entry) {
+  if (const char* why = WhyOff(entry.state)) {
+    const auto file = pipeline_.options.module_finder->Locate(pid_, entry);
+    return Fail("{} is not traced: {}", file ? file->path : "a module", why);
+  }
+  if (entry.first_id % abi::kIdsPerPage != 0 ||
+      uint64_t{entry.first_id} + entry.flag_count > abi::kMaxIds) {
+    return Fail("its control page is damaged");
+  }
+  WEFT_TRY_VALUE(flags, file_.Map(entry.flags_offset, entry.flag_count * sizeof(abi::Flag)));
+  WEFT_TRY_VALUE(module, pipeline_.catalog.Find(pid_, entry));
+  const auto [plans, is_new] = plan_offsets_.try_emplace(module);
+  if (is_new) plans->second = claim_->AddPlans(module->plans);
+
+  abi::ModuleEntry& shared = file_.control().modules[index];
+  abi::StoreRelaxed(shared.schema_key, module->key);
+  abi::StoreRelaxed(shared.plans[claim_->index()], plans->second.value_or(0));
+  directory_.Add(*module, entry.first_id, entry.flags_address, index);
+  modules_[index] = {entry.first_id, module, std::move(flags)};
+  SetFlags(modules_[index], enabled_);
+  return {};
+}
+
+bool TracedProcess::UpdateModules() {
+  abi::Control& control = file_.control();
+  abi::Slot& slot = claim_->slot();
+  // Acquire, all of these: they pair with the runtime's Publish and SwitchOff.
+  if (const uint32_t cleared = abi::LoadAcquire(slot.cleared_flags); cleared != cleared_flags_) {
+    cleared_flags_ = cleared;
+    for (const LoadedModule& loaded : modules_) SetFlags(loaded, enabled_);
+  }
+  const uint32_t request = abi::LoadAcquire(control.request);
+  if (request == request_) return false;
+  request_ = request;
+
+  modules_.resize(std::clamp<size_t>(abi::LoadAcquire(control.module_count), modules_.size(),
+                                     abi::kMaxModules));
+  for (uint32_t i = 0; i < modules_.size(); ++i) {
+    const abi::ModuleState state = abi::LoadAcquire(control.modules[i].state);
+    abi::ModuleEntry entry = control.modules[i];
+    entry.state = state;
+    // An entry that is being rewritten comes with a request of its own.
+    if (state == abi::ModuleState::kUnused || state == abi::ModuleState::kUnloaded ||
+        abi::LoadAcquire(control.modules[i].state) != state ||
+        entry.first_id == modules_[i].first_id) {
+      continue;
+    }
+    modules_[i] = {entry.first_id};
+    if (const Result<> added = AddModule(i, entry); !added) Notice(added.error().message);
+  }
+  abi::StoreRelease(slot.acknowledged, request);
+  syscall(SYS_futex, &slot.acknowledged, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
+  return true;
+}
+
+uint64_t TracedProcess::DrainRings(bool flush) {
+  uint64_t bytes = 0;
+  for (RingDrain& ring : rings_) bytes += ring.Drain(pipeline_, directory_, flush, new_tids_);
+  NameThreads();
+  return bytes;
+}
+
+void TracedProcess::NameThreads() {
+  if (named_tids_.size() > kMaxNamedThreads) named_tids_.clear();
+  for (const uint32_t tid : new_tids_) {
+    // In another pid namespace, its thread ids are not those of /proc.
+    if (info_.pid != pid_ || !named_tids_.insert(tid).second) continue;
+    const std::string name = ReadThreadName(pid_, static_cast<pid_t>(tid));
+    if (!name.empty() && name != info_.name)
+      (void)pipeline_.sink.NameThread(info_.index, static_cast<int32_t>(tid), name);
+  }
+  new_tids_.clear();
+}
+
+void TracedProcess::ReportTroubles(uint64_t now) {
+  const abi::Slot& slot = claim_->slot();
+  const uint64_t lost = abi::LoadRelaxed(slot.unplaced_lost) - unplaced_lost_;
+  unplaced_lost_ += lost;
+  if (lost != 0 && lost < kMaxBelievableLoss) {
+    (void)pipeline_.sink.WriteGap(
+        {info_.index, kUnknownCpu, checked_time_, std::max(now, MonotonicNow()), lost});
+  }
+  checked_time_ = now;
+
+  if (lost >= kMaxBelievableLoss || std::ranges::any_of(rings_, &RingDrain::damaged)) {
+    return Notice(
+        "it has overwritten its own buffers, so more events may be missing than are counted as "
+        "lost");
+  }
+  if (const uint32_t error = abi::LoadRelaxed(slot.map_error)) {
+    Notice(fmt::format(
+        "it cannot map its buffers ({}), so its events are lost; try a smaller --buffer-size",
+        std::strerror(static_cast<int>(error))));
+  }
+  if (abi::LoadRelaxed(slot.missed_modules) != 0)
+    Notice("the first events of a library that it loaded were missed");
+  if (abi::LoadRelaxed(slot.untraced_children) != 0) {
+    Notice(
+        "a child of it is not traced: it is in a sandbox, out of descriptors, or cannot reach this "
+        "recorder");
+  }
+  if (abi::LoadRelaxed(file_.control().modules_left_out) != 0) {
+    Notice(fmt::format(
+        "a library is not traced: it was loaded in a sandbox, or beyond the limit of {}",
+        abi::kMaxModules));
+  }
+}
+
+bool TracedProcess::Service(bool flush) {
+  const uint64_t now = flush ? MonotonicNow() : 0;
+  bool busy = UpdateModules();
+  if (pipeline_.options.policy != abi::FullPolicy::kOverwrite) {
+    busy |= DrainRings(flush) >= (uint64_t{1} << claim_->config().sub_buffer_shift) / 2;
+  }
+  if (flush) ReportTroubles(now);
+  return busy;
+}
+
+void TracedProcess::Disable() {
+  enabled_ = false;
+  for (const LoadedModule& loaded : modules_) SetFlags(loaded, false);
+}
+
+void TracedProcess::Finish(bool ended, std::optional<int> wait_status) {
+  // The flags of one that has ended stay set: a child from a raw clone() shares them until its
+  // first probe, which is how it comes to be traced.
+  DrainRings(true);
+  const uint64_t now = MonotonicNow();
+  for (RingDrain& ring : rings_) ring.Finish(pipeline_, now);
+  ReportTroubles(now);
+  if (!ended) return;
+  info_.end_time = now;
+  if (wait_status && WIFEXITED(*wait_status)) info_.exit_code = WEXITSTATUS(*wait_status);
+  if (wait_status && WIFSIGNALED(*wait_status)) info_.signal = WTERMSIG(*wait_status);
+  (void)pipeline_.sink.DeclareProcess(info_);
+}
+
+}  // namespace weft::recording

@@ -1,0 +1,69 @@
+#include "llvm-pass/runtime_hooks.h"
+
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/Module.h>
+
+#include "abi/module.h"
+#include "llvm-pass/call_probes.h"
+
+namespace weft::pass {
+namespace {
+
+using abi::Notification;
+
+// Linux's numbers on x86-64.
+constexpr int64_t kPrctlOptions[] = {22, 26};   // PR_SET_SECCOMP, PR_SET_TSC
+constexpr int64_t kSystemCalls[] = {157, 317};  // prctl, seccomp
+
+void Notify(llvm::Instruction* before, Notification what, llvm::ArrayRef<llvm::Value*> values) {
+  llvm::IRBuilder<> builder(before);
+  llvm::Type* word = builder.getInt64Ty();
+  llvm::SmallVector<llvm::Value*> arguments = {builder.getInt32(static_cast<uint32_t>(what))};
+  for (size_t i = 0; i < 3; ++i) {
+    const bool given = i < values.size() && values[i]->getType()->isIntegerTy();
+    arguments.push_back(given ? builder.CreateSExtOrTrunc(values[i], word) : builder.getInt64(0));
+  }
+  const llvm::FunctionCallee notify = before->getModule()->getOrInsertFunction(
+      abi::kNotifySymbol, builder.getVoidTy(), builder.getInt32Ty(), word, word, word);
+  builder.CreateCall(notify, arguments)->setDoesNotThrow();
+}
+
+bool MayBeOneOf(llvm::ArrayRef<llvm::Value*> arguments, llvm::ArrayRef<int64_t> numbers) {
+  if (arguments.empty()) return false;
+  const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(arguments[0]);
+  return constant == nullptr || llvm::is_contained(numbers, constant->getSExtValue());
+}
+
+void Hook(llvm::CallBase& call, llvm::StringRef name) {
+  const llvm::SmallVector<llvm::Value*> arguments(call.args());
+  if (name == "vfork" && call.getType()->isIntegerTy()) {
+    Notify(&call, Notification::kBeforeVfork, {});
+    Notify(PlaceAfter(call), Notification::kAfterVfork, &call);
+  } else if (name == "clone" && arguments.size() >= 4) {
+    Notify(&call, Notification::kBeforeClone, arguments[2]);
+    Notify(PlaceAfter(call), Notification::kAfterClone, arguments[2]);
+  } else if (name == "prctl" && MayBeOneOf(arguments, kPrctlOptions)) {
+    Notify(&call, Notification::kBeforePrctl, arguments);
+  } else if (name == "syscall" && MayBeOneOf(arguments, kSystemCalls)) {
+    Notify(&call, Notification::kBeforeSyscall, arguments);
+  } else if (name == "seccomp_load") {
+    Notify(&call, Notification::kBeforeFilter, {});
+  }
+}
+
+}  // namespace
+
+void AddRuntimeHooks(llvm::Module& module) {
+  for (const char* name : {"vfork", "clone", "prctl", "syscall", "seccomp_load"}) {
+    llvm::Function* callee = module.getFunction(name);
+    if (callee == nullptr || !callee->isDeclaration()) continue;
+    for (llvm::User* user : callee->users()) {
+      auto* call = llvm::dyn_cast<llvm::CallBase>(user);
+      if (call != nullptr && call->getCalledOperand() == callee && !call->isMustTailCall()) {
+        Hook(*call, name);
+      }
+    }
+  }
+}
+
+}  // namespace weft::pass

@@ -1,0 +1,133 @@
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/Module.h>
+
+#include "abi/module.h"
+#include "llvm-pass/site_code.h"
+
+namespace weft::pass {
+namespace {
+
+// The same names as <sys/sdt.h>, so that the two merge.
+constexpr char kSdtBase[] = R"(
+.ifndef _.stapsdt.base
+.pushsection .stapsdt.base,"aG",@progbits,.stapsdt.base,comdat
+.weak _.stapsdt.base
+.hidden _.stapsdt.base
+_.stapsdt.base: .space 1
+.size _.stapsdt.base,1
+.popsection
+.endif
+)";
+
+llvm::Value* BuildAsm(llvm::IRBuilder<>& builder, llvm::Type* result, const std::string& text,
+                      const std::string& constraints, llvm::ArrayRef<llvm::Value*> operands) {
+  llvm::SmallVector<llvm::Type*> types;
+  for (llvm::Value* operand : operands) types.push_back(operand->getType());
+  llvm::CallInst* call = builder.CreateCall(
+      llvm::InlineAsm::get(llvm::FunctionType::get(result, types, false), text, constraints, true),
+      operands);
+  call->setDoesNotThrow();
+  call->setNoSanitizeMetadata();
+  return call;
+}
+
+// For a string in inline assembly, where `$` is special too.
+std::string Escaped(const std::string& text) {
+  std::string escaped;
+  for (const unsigned char c : text) {
+    if (llvm::isAlnum(c) || c == '_') {
+      escaped += static_cast<char>(c);
+    } else {
+      escaped += {'\\', static_cast<char>('0' + (c >> 6)), static_cast<char>('0' + (c >> 3 & 7)),
+                  static_cast<char>('0' + (c & 7))};
+    }
+  }
+  return escaped;
+}
+
+}  // namespace
+
+llvm::Value* BuildProbeAndTest(llvm::IRBuilder<>& builder, const SdtProbe& probe,
+                               llvm::Constant* flag) {
+  // Operand 0 is the result. Only registers are operands that every SDT tool reads.
+  std::string constraints = "={@ccne},i,i";
+  llvm::SmallVector<llvm::Value*> operands = {
+      flag, probe.semaphore != nullptr ? probe.semaphore : builder.getInt64(0)};
+  std::string arguments;
+  for (const SdtOperand& operand : probe.operands) {
+    operands.push_back(operand.value);
+    constraints += ",r";
+    // The size governs. Every tool knows the registers' full names, but not all the narrow ones.
+    arguments += (arguments.empty() ? "" : " ") + std::to_string(operand.size) + "@${" +
+                 std::to_string(operands.size()) + ":q}";
+  }
+  // The note is linked to its site ("o") and joins its group ("?"), so that it goes when they do.
+  const std::string text = std::string(kSdtBase) +
+                           ".Lweft_site${:uid}: nop\n"
+                           ".pushsection .note.stapsdt,\"o?\",@note,.Lweft_site${:uid}\n"
+                           ".balign 4\n"
+                           ".4byte 8, 992f-991f, 3\n"
+                           ".asciz \"stapsdt\"\n"
+                           "991: .8byte .Lweft_site${:uid}, _.stapsdt.base, ${2:c}\n"
+                           ".asciz \"" +
+                           Escaped(probe.provider) + "\", \"" + Escaped(probe.name) + "\", \"" +
+                           arguments +
+                           "\"\n"
+                           "992: .balign 4\n"
+                           ".popsection\n"
+                           "cmpb $$0, ${1:c}(%rip)";
+  return builder.CreateIsNotNull(
+      BuildAsm(builder, builder.getInt8Ty(), text, constraints + ",~{memory},~{flags}", operands));
+}
+
+llvm::Value* BuildSemaphoreTest(llvm::IRBuilder<>& builder, llvm::Constant* flag,
+                                llvm::Constant* semaphore) {
+  llvm::Value* outputs =
+      BuildAsm(builder, llvm::StructType::get(builder.getInt8Ty(), builder.getInt32Ty()),
+               "movzbl ${2:c}(%rip), $1\n"
+               "orw ${3:c}(%rip), ${1:w}",
+               "={@ccne},=r,i,i,~{flags}", {flag, semaphore});
+  return builder.CreateIsNotNull(builder.CreateExtractValue(outputs, 0));
+}
+
+void BuildThunkCall(llvm::IRBuilder<>& builder, llvm::Function* thunk, uint32_t entry,
+                    llvm::Constant* flag, llvm::ArrayRef<llvm::Value*> operands) {
+  constexpr const char* kArgumentRegisters[] = {"{di}", "{si}", "{dx}", "{cx}", "{r8}", "{r9}"};
+  llvm::Value* frame =
+      builder.CreateIntrinsic(builder.getPtrTy(), llvm::Intrinsic::addressofreturnaddress, {});
+  if (getenv("WEFT_NOFRAME")) frame = llvm::UndefValue::get(frame->getType());
+  llvm::SmallVector<llvm::Value*> all = {flag, thunk, frame};
+  std::string constraints = "i,i,{r10}";
+  for (size_t i = 0; i < operands.size(); ++i) {
+    all.push_back(operands[i]);
+    constraints.append(",").append(entry == abi::kResultEntry ? "{ax}" : kArgumentRegisters[i]);
+  }
+  BuildAsm(builder, builder.getVoidTy(),
+           "leaq ${0:c}(%rip), %r11\n"
+           "call ${1:c}",
+           constraints + ",~{r11},~{memory},~{flags}", all);
+  // The call pushes, which the code generator does not know.
+  builder.GetInsertBlock()->getParent()->addFnAttr(llvm::Attribute::NoRedZone);
+}
+
+void BuildThunk(llvm::Function& thunk, llvm::Constant* module_header, uint32_t entry) {
+  thunk.addFnAttr(llvm::Attribute::Naked);
+  thunk.addFnAttr("frame-pointer", "none");
+  llvm::IRBuilder<> builder(&thunk.getEntryBlock());
+  BuildAsm(builder, builder.getVoidTy(),
+           "pushq %rax\n"
+           ".cfi_adjust_cfa_offset 8\n"
+           "leaq ${0:c}(%rip), %rax\n"
+           "jmpq *${1:c}(%rax)",
+           "i,i", {module_header, builder.getInt64(offsetof(abi::Module, entries) + 8 * entry)});
+  builder.CreateUnreachable();
+}
+
+void DefineSdtBase(llvm::Instruction& before) {
+  llvm::IRBuilder<> builder(&before);
+  BuildAsm(builder, builder.getVoidTy(), std::string(kSdtBase) + "leaq _.stapsdt.base(%rip), %rax",
+           "~{rax}", {});
+}
+
+}  // namespace weft::pass

@@ -1,0 +1,147 @@
+#include "llvm-pass/tail_calls.h"
+
+#include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
+#include <llvm/Transforms/Utils/Local.h>
+
+#include "llvm-pass/signature_guard.h"
+#include "llvm-pass/site.h"
+
+namespace weft::pass {
+namespace {
+
+constexpr int kMaxBlocksOnTheWay = 16;
+
+bool HasNoEffect(const llvm::Instruction& instruction) {
+  if (const auto* intrinsic = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction)) {
+    return intrinsic->isAssumeLikeIntrinsic();
+  }
+  return !instruction.mayReadOrWriteMemory() && !instruction.mayHaveSideEffects();
+}
+
+// Follows control from `first` to an instruction that leaves the function, through nothing but
+// function exit sites of `role`, which it collects. `aliases` gets the phis on the way, resolved.
+llvm::Instruction* FollowToExit(llvm::Instruction* first, llvm::BasicBlock* from,
+                                abi::ProbeRole role, llvm::SmallVectorImpl<Site>& sites,
+                                llvm::DenseMap<llvm::Value*, llvm::Value*>& aliases) {
+  int blocks = 0;
+  for (llvm::Instruction* at = first; blocks < kMaxBlocksOnTheWay;) {
+    if (llvm::isa<llvm::ReturnInst, llvm::ResumeInst>(at)) return at;
+    if (auto* branch = llvm::dyn_cast<llvm::BranchInst>(at); branch && branch->isUnconditional()) {
+      from = branch->getParent();
+      at = &branch->getSuccessor(0)->front();
+      ++blocks;
+      continue;
+    }
+    if (auto* phi = llvm::dyn_cast<llvm::PHINode>(at)) {
+      llvm::Value* incoming = phi->getIncomingValueForBlock(from);
+      llvm::Value* earlier = aliases.lookup(incoming);
+      aliases[phi] = earlier != nullptr ? earlier : incoming;
+    } else if (const std::optional<Site> site = Site::Of(at); site && site->IsFunctionExit(role)) {
+      sites.push_back(*site);
+    } else if (auto* pad = llvm::dyn_cast<llvm::LandingPadInst>(at)) {
+      if (pad->getNumClauses() != 0) break;
+    } else if (at->isTerminator() || !HasNoEffect(*at)) {
+      break;
+    }
+    at = at->getNextNode();
+  }
+  return nullptr;
+}
+
+// The code generator reuses the caller's stack arguments only if they are passed on unchanged.
+bool ArgumentsFitCallersFrame(const llvm::CallBase& call) {
+  unsigned integers = 0;
+  unsigned floats = 0;
+  for (unsigned i = 0; i < call.arg_size(); ++i) {
+    const llvm::Value* value = call.getArgOperand(i);
+    const bool in_register = !call.isByValArgument(i) &&
+                             (value->getType()->isIntOrPtrTy() ? ++integers <= 6 : ++floats <= 8);
+    if (!in_register && !llvm::isa<llvm::Argument>(value)) return false;
+  }
+  return true;
+}
+
+// A library's function has no probes to end the caller with, and is no link in a long chain of tail
+// calls. So it is called in the ordinary way, and its time stays with its caller.
+bool IsLibraryCall(const llvm::CallBase& call, const llvm::TargetLibraryInfo& library) {
+  const llvm::Function* callee = call.getCalledFunction();
+  llvm::LibFunc known{};
+  return callee != nullptr && callee->isDeclaration() &&
+         (callee->isIntrinsic() || callee->hasFnAttribute(kSystemAttribute) ||
+          library.getLibFunc(*callee, known));
+}
+
+bool ReturnsResultOf(llvm::Value* returned, const llvm::CallBase& call) {
+  if (returned == nullptr || returned == &call) return true;
+  const llvm::Function* callee = call.getCalledFunction();
+  return callee != nullptr && ConstantResult(*callee) == returned;
+}
+
+// Returns whether it changed anything.
+bool RestoreTailCall(llvm::CallBase* call, bool frame_is_unused) {
+  llvm::SmallVector<Site> sites;
+  llvm::DenseMap<llvm::Value*, llvm::Value*> aliases;
+  llvm::BasicBlock* block = call->getParent();
+  auto* invoke = llvm::dyn_cast<llvm::InvokeInst>(call);
+  // An inlinable function's calls became invokes, for its unwind site, before they could be marked.
+  if (invoke != nullptr
+          ? !frame_is_unused || FollowToExit(&invoke->getUnwindDest()->front(), block,
+                                             abi::ProbeRole::kUnwind, sites, aliases) == nullptr
+          : !call->isTailCall() || call->isMustTailCall()) {
+    return false;
+  }
+  sites.clear();
+  llvm::Instruction* next =
+      invoke != nullptr ? &invoke->getNormalDest()->front() : call->getNextNode();
+  auto* exit = llvm::dyn_cast_or_null<llvm::ReturnInst>(
+      FollowToExit(next, block, abi::ProbeRole::kReturn, sites, aliases));
+  if (exit == nullptr || sites.empty()) return false;
+  llvm::Value* returned = exit->getReturnValue();
+  if (llvm::Value* alias = aliases.lookup(returned)) returned = alias;
+  if (!ReturnsResultOf(returned, *call)) return false;
+
+  if (invoke != nullptr) call = llvm::changeToCall(invoke);
+  llvm::cast<llvm::CallInst>(call)->setTailCall();
+  for (const Site& site : sites) SiteBuilder(site.spec).AddTailReturn(*call);
+  block->splitBasicBlock(call->getNextNode());  // Unreachable from now on.
+  llvm::ReplaceInstWithInst(
+      block->getTerminator(),
+      llvm::ReturnInst::Create(call->getContext(), returned != nullptr ? call : nullptr));
+  return true;
+}
+
+}  // namespace
+
+void RestoreTailCalls(llvm::Function& function, const llvm::TargetLibraryInfo& library) {
+  if (function.hasOptNone() || function.hasStructRetAttr() ||
+      function.getFnAttribute("disable-tail-calls").getValueAsBool()) {
+    return;
+  }
+  bool frame_is_unused =
+      !function.callsFunctionThatReturnsTwice() &&
+      llvm::none_of(function.args(), [](auto& arg) { return arg.hasByValAttr(); });
+  llvm::SmallVector<llvm::CallBase*> calls;
+  for (llvm::Instruction& instruction : llvm::instructions(function)) {
+    frame_is_unused &= !llvm::isa<llvm::AllocaInst>(instruction);
+    auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
+    if (call != nullptr && !call->isInlineAsm() && !Site::Of(call) &&
+        !IsLibraryCall(*call, library) && ArgumentsFitCallersFrame(*call)) {
+      calls.push_back(call);
+    }
+  }
+  bool changed = false;
+  for (llvm::CallBase* call : calls) changed |= RestoreTailCall(call, frame_is_unused);
+  if (changed) llvm::EliminateUnreachableBlocks(function);
+}
+
+bool IsKeptAsTailCall(llvm::CallInst& call) {
+  llvm::Instruction* previous = call.getPrevNode();
+  const std::optional<Site> site = previous != nullptr ? Site::Of(previous) : std::nullopt;
+  return site && site->role == abi::ProbeRole::kTailReturn;
+}
+
+}  // namespace weft::pass

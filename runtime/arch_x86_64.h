@@ -1,0 +1,86 @@
+// All that the runtime's C++ needs of x86-64. entry_x86_64.S has the fast path.
+#pragma once
+
+#include <cstdint>
+
+#include "ring/writer.h"
+#include "runtime/offsets.h"
+
+namespace weft::runtime {
+
+// Returns a negated error number on failure. errno is never touched.
+inline long RawSyscall(long number, long a = 0, long b = 0, long c = 0, long d = 0, long e = 0,
+                       long f = 0) {
+  register long r10 asm("r10") = d;
+  register long r8 asm("r8") = e;
+  register long r9 asm("r9") = f;
+  asm volatile("syscall"
+               : "+a"(number)
+               : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+               : "rcx", "r11", "memory");
+  return number;
+}
+
+inline uint64_t ReadCycleCounter() { return __builtin_ia32_rdtsc(); }
+
+inline uintptr_t ThreadPointer() {
+  uintptr_t pointer = 0;
+  asm("mov %%fs:0, %0" : "=r"(pointer));
+  return pointer;
+}
+
+inline constexpr char kVdsoClockSymbol[] = "__vdso_clock_gettime";
+
+// Above any real CPU number if this thread has no rseq registration.
+inline uint32_t CurrentCpu(intptr_t rseq_offset) {
+  uint32_t cpu = 0;
+  asm volatile("mov %%fs:%c2(%1), %0" : "=r"(cpu) : "r"(rseq_offset), "i"(WEFT_RSEQ_CPU_ID));
+  return cpu;
+}
+
+// Makes `change` in one restartable sequence, if the thread is still on `cpu`.
+[[gnu::always_inline]] inline bool ApplyOnCpu(intptr_t rseq_offset, uint32_t cpu,
+                                              const ring::Change& change) {
+  asm volatile goto(
+      ".pushsection .data.rel.ro.weft_rseq, \"aw\"\n"
+      ".balign 32\n"
+      "9: .long 0, 0\n"
+      "   .quad 1f, 4f - 1f, 5f\n"
+      ".popsection\n"
+      "   lea 9b(%%rip), %%rax\n"
+      "   mov %%rax, %%fs:%c[cs](%[rseq])\n"
+      "1: cmp %[cpu], %%fs:%c[cpu_id](%[rseq])\n"
+      "   jne %l[failed]\n"
+      "   cmp %[commit], (%[header])\n"
+      "   jne %l[failed]\n"
+      "   cmp %[gate], 8(%[header])\n"
+      "   jne %l[failed]\n"
+      "   xor %%ecx, %%ecx\n"
+      "   test %[size], %[size]\n"
+      "   jz 3f\n"
+      "2: mov (%[from], %%rcx), %%rax\n"
+      "   mov %%rax, (%[to], %%rcx)\n"
+      "   add $8, %%rcx\n"
+      "   cmp %[size], %%rcx\n"
+      "   jb 2b\n"
+      "3: mov %[value], (%[word])\n"
+      "4:\n"
+      ".pushsection .text.weft_abort, \"ax\"\n"
+      "   .byte 0x0f, 0xb9, 0x3d\n"  // With the signature, an instruction that traps.
+      "   .long %c[signature]\n"
+      "5: jmp %l[failed]\n"
+      ".popsection\n"
+      :
+      : [rseq] "r"(rseq_offset), [cpu] "r"(cpu), [header] "r"(change.header),
+        [commit] "r"(change.commit), [gate] "r"(change.gate), [to] "r"(change.to),
+        [from] "r"(change.from), [size] "r"(change.size), [word] "r"(change.word),
+        [value] "r"(change.value), [cs] "i"(WEFT_RSEQ_CS), [cpu_id] "i"(WEFT_RSEQ_CPU_ID),
+        [signature] "i"(WEFT_RSEQ_SIGNATURE)
+      : "rax", "rcx", "cc", "memory"
+      : failed);
+  return true;
+failed:
+  return false;
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,89 @@
+#include "runtime/notify.h"
+
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/prctl.h>
+
+#include "runtime/lifecycle.h"
+#include "runtime/shared_file.h"
+#include "runtime/waiting.h"
+
+namespace weft::runtime {
+namespace {
+
+void SetMode(ThreadMode mode) {
+  weft_thread.mode = mode;
+  weft_thread.stamp = 0;
+}
+
+// The child runs on this thread's storage, and would take the parent's CPU for its own.
+void Suspend() {
+  ++weft_thread.suspended;
+  weft_thread.stamp = 0;
+}
+
+void Resume() {
+  if (weft_thread.suspended > 0) --weft_thread.suspended;
+}
+
+void EnterSandbox() {
+  if (MaySyscall() && EnsureOwnMemory()) {
+    if (const ScopedSetup setup; setup) MapAhead();
+    __atomic_fetch_or(&weft_process.control->traits, abi::kSandboxed, __ATOMIC_RELAXED);
+  }
+  abi::StoreRelaxed(weft_image.sandboxed, true);
+}
+
+// Strict mode also takes the cycle counter away.
+void EnterStrictMode() {
+  EnterSandbox();
+  SetMode(ThreadMode::kNoClock);
+}
+
+void BeforePrctl(int option, int argument) {
+  if (option == PR_SET_SECCOMP && argument == SECCOMP_MODE_STRICT) EnterStrictMode();
+  if (option == PR_SET_SECCOMP && argument == SECCOMP_MODE_FILTER) EnterSandbox();
+  if (option == PR_SET_TSC) {
+    SetMode(argument == PR_TSC_SIGSEGV ? ThreadMode::kNoClock : ThreadMode::kOwn);
+  }
+}
+
+bool ActsAsVfork(long flags) { return (flags & CLONE_VM) != 0 && (flags & CLONE_VFORK) != 0; }
+
+}  // namespace
+
+void Notify(abi::Notification what, long first, long second, long third) {
+  switch (what) {
+    case abi::Notification::kBeforeVfork:
+      Suspend();
+      break;
+    case abi::Notification::kAfterVfork:
+      if (first != 0) Resume();
+      break;
+    case abi::Notification::kBeforeClone:
+      if (ActsAsVfork(first)) {
+        Suspend();
+      } else if ((first & (CLONE_VM | CLONE_SETTLS)) == CLONE_VM) {
+        SetMode(ThreadMode::kShared);
+      }
+      break;
+    case abi::Notification::kAfterClone:
+      if (ActsAsVfork(first)) Resume();
+      break;
+    case abi::Notification::kBeforePrctl:
+      BeforePrctl(static_cast<int>(first), static_cast<int>(second));
+      break;
+    case abi::Notification::kBeforeSyscall: {
+      const int operation = static_cast<int>(second);
+      if (first == SYS_prctl) BeforePrctl(operation, static_cast<int>(third));
+      if (first == SYS_seccomp && operation == SECCOMP_SET_MODE_STRICT) EnterStrictMode();
+      if (first == SYS_seccomp && operation == SECCOMP_SET_MODE_FILTER) EnterSandbox();
+      break;
+    }
+    case abi::Notification::kBeforeFilter:
+      EnterSandbox();
+      break;
+  }
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,32 @@
+// The memfd, and the runtime's mappings of it. Once it exists, new ranges are reached by growing a
+// spare mapping, so nothing depends on a descriptor that the program may close.
+// All but SharedFileDescriptor need a ScopedSetup.
+#pragma once
+
+#include <cstdint>
+
+#include "abi/control.h"
+
+namespace weft::runtime {
+
+// Makes a new file and maps its control page, in place of any earlier one. Null on failure.
+abi::Control* CreateSharedFile();
+
+// In a forked child: lets go of the parent's file.
+void LeaveParentsFile();
+
+// The descriptor, or -1 if the program has closed it or put something else there.
+int SharedFileDescriptor();
+
+// Maps a new range of the file over `size` bytes at `address`. Returns its offset, or 0.
+uint64_t ShareRange(void* address, uint64_t size);
+// Gives a range's memory back.
+void DiscardRange(uint64_t offset, uint64_t size);
+
+// Maps address space for the ranges of later recordings, while system calls are still allowed.
+void MapAhead();
+
+// The address of a range that a consumer has laid out, or a negated error number.
+long MapConsumersRange(uint64_t offset, uint64_t size);
+
+}  // namespace weft::runtime

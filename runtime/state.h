@@ -1,0 +1,106 @@
+// All of the runtime's state, by how long it lasts. All zeros means off.
+#pragma once
+
+#include <sys/rseq.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#include "abi/control.h"
+#include "abi/ring_layout.h"
+#include "abi/shared_word.h"
+#include "runtime/offsets.h"
+
+#pragma GCC visibility push(hidden)
+namespace weft::runtime {
+
+// A checked, private copy of a slot's configuration. Not changed while writers can reach it.
+struct SlotView {
+  // For the fast path.
+  uint8_t* range;
+  uint8_t* data;
+  uint64_t data_stride;
+  uint64_t ring_mask;
+  uint32_t capacity;
+  uint32_t cpu_rings;
+  uint32_t epoch;
+  uint32_t stamp;
+
+  abi::SlotConfig config;
+  abi::RangeLayout layout;
+};
+
+// Of one process. The kernel clears it in a child, however that was forked.
+struct alignas(abi::kPageSize) ProcessState {
+  // By the value of a flag: the view to write to, if exactly one slot wants the event.
+  const SlotView* fast_views[256];
+  const SlotView* views[abi::kSlotCount];
+  abi::Control* control;  // Null until this process has shared memory of its own.
+  uint32_t stamp;         // Differs from that of every ancestor.
+  int32_t pid;
+  uint32_t setup_lock;
+  bool gave_up;  // On having shared memory of its own.
+};
+
+// Inherited by children.
+struct ImageState {
+  bool started;
+  bool disabled;
+  bool sandboxed;
+  bool has_rseq;
+  bool wipes_on_fork;
+  uint32_t last_stamp;
+  abi::Control* control;  // In a child that has none yet, its parent's.
+  uintptr_t main_stack_top;
+  abi::Module::Range main_read_only[2];
+  // Used in turn: another thread, or a probe that a forking handler interrupted, may hold the last.
+  SlotView view_storage[abi::kSlotCount][2];
+  uint8_t view_turn[abi::kSlotCount];
+};
+
+enum class ThreadMode : uint8_t {
+  kOwn,
+  kShared,   // A task from clone() runs on this thread's storage too, but without its rseq area.
+  kNoClock,  // Reading the cycle counter would raise a signal.
+};
+
+struct ThreadState {
+  uint32_t tid;
+  uint32_t stamp;      // ProcessState::stamp, while `tid` is right and the fast path may be used.
+  uint32_t suspended;  // Around vfork.
+  ThreadMode mode;
+  bool stack_floor_found;
+  uint32_t locked_ring;  // The one used last.
+  uintptr_t stack_top;
+  uintptr_t stack_low;       // All from here to the top has been found readable.
+  uint32_t no_rseq_area[4];  // Stands in where libc has none.
+};
+
+extern "C" ProcessState weft_process;
+extern "C" ImageState weft_image;
+extern "C" constinit thread_local ThreadState weft_thread;
+extern "C" intptr_t weft_rseq_offset;  // From the thread pointer.
+
+inline bool MaySyscall() { return !abi::LoadRelaxed(weft_image.sandboxed); }
+
+static_assert(offsetof(struct rseq, cpu_id) == WEFT_RSEQ_CPU_ID &&
+              offsetof(struct rseq, rseq_cs) == WEFT_RSEQ_CS && RSEQ_SIG == WEFT_RSEQ_SIGNATURE);
+static_assert(offsetof(abi::Module, id_bias) == WEFT_MODULE_ID_BIAS);
+static_assert(offsetof(ProcessState, fast_views) == 0);
+static_assert(offsetof(ThreadState, tid) == WEFT_THREAD_TID &&
+              offsetof(ThreadState, stamp) == WEFT_THREAD_STAMP);
+static_assert(offsetof(SlotView, range) == WEFT_VIEW_RANGE &&
+              offsetof(SlotView, data) == WEFT_VIEW_DATA &&
+              offsetof(SlotView, data_stride) == WEFT_VIEW_DATA_STRIDE &&
+              offsetof(SlotView, ring_mask) == WEFT_VIEW_RING_MASK &&
+              offsetof(SlotView, capacity) == WEFT_VIEW_CAPACITY &&
+              offsetof(SlotView, cpu_rings) == WEFT_VIEW_CPU_RINGS &&
+              offsetof(SlotView, epoch) == WEFT_VIEW_EPOCH &&
+              offsetof(SlotView, stamp) == WEFT_VIEW_STAMP);
+static_assert(sizeof(abi::RingHeader) >> WEFT_RING_HEADER_SHIFT == 1 &&
+              offsetof(abi::RingHeader, commit) == WEFT_RING_COMMIT &&
+              offsetof(abi::RingHeader, gate) == WEFT_RING_GATE &&
+              abi::kCountBits == WEFT_RING_COUNT_BITS);
+
+}  // namespace weft::runtime
+#pragma GCC visibility pop

@@ -1,0 +1,55 @@
+#include "sdt/notes.h"
+
+#include <elf.h>
+
+#include "base/bytes.h"
+
+namespace weft::sdt {
+namespace {
+
+constexpr uint32_t kNoteType = 3;
+constexpr std::string_view kOwner("stapsdt\0", 8);
+// A linker leaves the offset within a dropped section, and no code lies in a file's own header.
+constexpr uint64_t kLowestCode = 0x200;
+
+template <typename T>
+T Take(std::string_view& bytes) {
+  const auto value = LoadUnchecked<T>(reinterpret_cast<const uint8_t*>(bytes.data()));
+  bytes.remove_prefix(sizeof value);
+  return value;
+}
+
+std::string_view TakePadded(std::string_view& bytes, size_t size) {
+  const std::string_view taken = bytes.substr(0, size);
+  bytes.remove_prefix(std::min(bytes.size(), (size + 3) & ~size_t{3}));
+  return taken;
+}
+
+std::string TakeText(std::string_view& bytes) {
+  const std::string_view text = bytes.substr(0, bytes.find('\0'));
+  bytes.remove_prefix(std::min(bytes.size(), text.size() + 1));
+  return std::string(text);
+}
+
+}  // namespace
+
+std::vector<Note> ReadNotes(const ElfFile& file) {
+  std::vector<Note> notes;
+  for (const ElfFile::Section& section : file.Sections(".note.stapsdt")) {
+    for (std::string_view rest = section.bytes; rest.size() >= sizeof(Elf64_Nhdr);) {
+      const auto header = Take<Elf64_Nhdr>(rest);
+      const std::string_view owner = TakePadded(rest, header.n_namesz);
+      std::string_view body = TakePadded(rest, header.n_descsz);
+      if (header.n_type != kNoteType || owner != kOwner || body.size() < 3 * sizeof(uint64_t))
+        continue;
+      const auto address = Take<uint64_t>(body);
+      Take<uint64_t>(body);  // The base, which matters only after prelinking.
+      const auto semaphore = Take<uint64_t>(body);
+      Note note{address, semaphore, TakeText(body), TakeText(body), TakeText(body)};
+      if (address >= kLowestCode) notes.push_back(std::move(note));
+    }
+  }
+  return notes;
+}
+
+}  // namespace weft::sdt

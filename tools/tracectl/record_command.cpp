@@ -1,0 +1,161 @@
+#include <unistd.h>
+
+#include <climits>
+#include <cstdio>
+
+#include "analysis/slow_call_filter.h"
+#include "base/units.h"
+#include "ctf/output_folder.h"
+#include "ctf/trace_writer.h"
+#include "recording/clock_map.h"
+#include "recording/launch.h"
+#include "recording/record_command.h"
+#include "recording/record_process.h"
+#include "sdt/module_files.h"
+#include "tracectl/commands.h"
+
+namespace weft::tracectl {
+namespace {
+
+constexpr uint64_t kMinBufferSize = 4096;
+constexpr uint64_t kMaxBufferSize = uint64_t{64} << 30;
+
+// One line on a terminal, which is rewritten a few times a second and taken away before any
+// message.
+class ProgressLine {
+ public:
+  void Update(const std::string& text) {
+    const uint64_t now = recording::MonotonicNow();
+    // Not from the background, nor when the command has taken the terminal for itself.
+    if (now < next_ || tcgetpgrp(STDERR_FILENO) != getpgrp()) return;
+    next_ = now + 250'000'000;
+    shown_ = true;
+    std::fprintf(stderr, "\r\x1b[Kweft: %s\r", text.c_str());
+  }
+  void Clear() {
+    if (std::exchange(shown_, false)) std::fputs("\r\x1b[K", stderr);
+  }
+
+ private:
+  uint64_t next_ = recording::MonotonicNow() + 500'000'000;
+  bool shown_ = false;
+};
+
+std::string Describe(const SinkTotals& totals) {
+  return fmt::format("{} events, {} lost, {}", totals.events, totals.lost,
+                     FormatSize(totals.bytes));
+}
+
+class Record : public Command {
+ public:
+  Record()
+      : Command("record",
+                "Record a command and its descendants (record -- COMMAND), or a running process") {}
+
+  std::vector<Option> Options() override {
+    return {
+        TextOption("-o,--output", "DIR",
+                   "Where to write; an older trace there moves to DIR.old (weft.trace)", folder_),
+        NumberOption("-p,--pid", "PID", "Record this running process", pid_),
+        DurationOption("--duration", "With -p: stop after this long", duration_),
+        ListOption("-e,--event", "GLOB", "Take these events or functions (all)",
+                   options_.selector.include),
+        ListOption("-x,--exclude", "GLOB", "Leave these out", options_.selector.exclude),
+        DurationOption("--min-duration", "Keep only calls this slow, with their callers",
+                       min_duration_),
+        ChoiceOption("--deref", {"none", "default", "all"}, "Which pointers are followed", deref_),
+        FlagOption("--block", "On a full buffer, wait for a bounded time (for a command)", block_),
+        FlagOption("--discard", "On a full buffer, drop and count (for -p)", discard_),
+        FlagOption("--overwrite", "Keep the newest events, and write them at the end", overwrite_),
+        SizeOption("--buffer-size", "Buffer memory for each process (64M)", buffer_size_),
+        DurationOption("--block-timeout", "The bound of --block (2s)", block_timeout_),
+        FlagOption("--ignore-seccomp",
+                   "Trust a process's seccomp filter to allow the system calls of tracing",
+                   options_.ignore_seccomp),
+    };
+  }
+
+  std::vector<std::string>* TrailingWords() override { return &words_; }
+
+  Result<int> Run() override {
+    WEFT_TRY(CheckOptions());
+    if (const Result<> runnable = pid_ ? Result<>() : recording::CheckRunnable(words_[0]);
+        !runnable) {
+      PrintMessage(runnable.error().message);
+      return runnable.error().system_code == ENOENT ? 127 : 126;
+    }
+    FillOptions();
+    WEFT_TRY_VALUE(summary,
+                   pid_ ? recording::RecordProcess(static_cast<pid_t>(*pid_), duration_, options_)
+                        : recording::RecordCommand(words_, options_));
+    progress_.Clear();
+    if (summary.error) PrintMessage(summary.error->message + "; the recording ended there");
+    const std::string why = summary.why_empty.empty() ? "" : ": " + summary.why_empty;
+    PrintMessage(fmt::format("{} in {}{}", Describe(summary.totals), folder_, why));
+    return summary.status == 0 && summary.error ? 1 : summary.status;
+  }
+
+ private:
+  Result<> CheckOptions() const {
+    if (pid_.has_value() != words_.empty())
+      return Fail("give either a command to run, after --, or a process, with -p PID");
+    if (pid_ && (*pid_ == 0 || *pid_ > INT_MAX)) return Fail("there is no process {}", *pid_);
+    if (duration_ && !pid_)
+      return Fail("--duration goes with -p; to limit a command, record `timeout 10s COMMAND`");
+    if (int{block_} + int{discard_} + int{overwrite_} > 1)
+      return Fail("choose one of --block, --discard and --overwrite");
+    if (buffer_size_ && (*buffer_size_ < kMinBufferSize || *buffer_size_ > kMaxBufferSize)) {
+      return Fail("--buffer-size must be from {} to {}, with a unit, as in 64M",
+                  FormatSize(kMinBufferSize), FormatSize(kMaxBufferSize));
+    }
+    return {};
+  }
+
+  void FillOptions() {
+    using abi::FullPolicy;
+    options_.policy = discard_ || (pid_ && !block_) ? FullPolicy::kDiscard : FullPolicy::kBlock;
+    if (overwrite_) options_.policy = FullPolicy::kOverwrite;
+    if (deref_ != "default")
+      options_.deref = deref_ == "all" ? probes::Deref::kAll : probes::Deref::kNone;
+    options_.buffer_size = buffer_size_.value_or(options_.buffer_size);
+    if (block_timeout_)
+      options_.block_timeout_ms =
+          std::min<uint64_t>((*block_timeout_ + 999'999) / 1'000'000, INT_MAX);
+    options_.module_finder = &finder_;
+    options_.open_sink = [this](uint64_t start_time) -> Result<std::unique_ptr<TraceSink>> {
+      WEFT_TRY(ctf::PrepareOutputFolder(folder_));
+      WEFT_TRY_VALUE(writer, ctf::CreateTraceWriter(folder_, start_time));
+      return min_duration_ ? analysis::KeepSlowCalls(std::move(writer), *min_duration_)
+                           : std::move(writer);
+    };
+    options_.on_notice = [this](const std::string& text) {
+      progress_.Clear();
+      PrintMessage(text);
+    };
+    options_.on_progress = [this](const SinkTotals& totals) {
+      progress_.Update(overwrite_ ? "keeping the newest events; Ctrl-C writes them"
+                                  : Describe(totals));
+    };
+  }
+
+  std::string folder_ = "weft.trace";
+  std::vector<std::string> words_;
+  std::optional<uint64_t> pid_;
+  std::optional<uint64_t> duration_;
+  std::optional<uint64_t> min_duration_;
+  std::optional<uint64_t> buffer_size_;
+  std::optional<uint64_t> block_timeout_;
+  std::string deref_ = "default";
+  bool block_ = false;
+  bool discard_ = false;
+  bool overwrite_ = false;
+  recording::Options options_;
+  sdt::ProcModuleFinder finder_;
+  ProgressLine progress_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeRecordCommand() { return std::make_unique<Record>(); }
+
+}  // namespace weft::tracectl
