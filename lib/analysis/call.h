@@ -103,6 +103,8 @@ class CallVisitor {
   // A selected event that is no part of a call.
   virtual void OnPlainEvent(const Thread&, std::span<const Call> /*stack*/, const Event&) {}
   virtual void OnGap(const Gap&) {}
+  // If true, most calls come without their arguments and without OnBegin, for speed.
+  virtual bool NeedsOnlyTimes() const { return false; }
   // Asked now and then. True stops the reading.
   virtual bool IsSatisfied() const { return false; }
 };

@@ -85,9 +85,10 @@ inline uint64_t CallBuilder::GapEnd(const ThreadState& state) const {
   return std::max(gap_end_for_all_, processes_[state.thread.process].gap_end);
 }
 
-inline Call& CallBuilder::Open(ThreadState& state, const Event& event, bool has_entry) {
+[[gnu::always_inline]] inline Call& CallBuilder::Open(ThreadState& state, const Event& event,
+                                                      bool has_entry, Bytes arguments) {
   const ClassTraits& traits = classes_[event.class_index];
-  Call& call = state.stack.Push(traits.function, has_entry ? event.body() : Bytes());
+  Call& call = state.stack.Push(traits.function, arguments);
   call.begin = call.first_begin = event.time;
   call.frame = event.frame;
   call.entry_class = has_entry ? event.class_index : kNone;
@@ -97,8 +98,8 @@ inline Call& CallBuilder::Open(ThreadState& state, const Event& event, bool has_
   return call;
 }
 
-inline void CallBuilder::EndTop(ThreadState& state, uint64_t time, Outcome outcome,
-                                const Event* exit) {
+[[gnu::always_inline]] inline void CallBuilder::EndTop(ThreadState& state, uint64_t time,
+                                                       Outcome outcome, const Event* exit) {
   CallStack& stack = state.stack;
   Call& call = stack.top();
   call.end = time;
@@ -109,47 +110,67 @@ inline void CallBuilder::EndTop(ThreadState& state, uint64_t time, Outcome outco
     call.selected = call.selected && exit != nullptr && selection_.PassesFilter(*exit);
   }
   visitor_.OnEnd(state.thread, stack.calls());
+  const uint64_t duration = time - call.begin;
   if (call.state.outer_same != 0) {
     stack[call.state.outer_same - 1].recursive_time +=
-        call.selected ? call.duration() : call.recursive_time;
+        call.selected ? duration : call.recursive_time;
   }
-  if (stack.depth() > 1) stack[stack.depth() - 2].child_time += call.duration();
+  if (stack.depth() > 1) (&call)[-1].child_time += duration;
   stack.Pop();
 }
 
 // Ends the top call, and those that jumped to it.
-inline void CallBuilder::EndChain(ThreadState& state, uint64_t time, Outcome outcome,
-                                  const Event* exit) {
+[[gnu::always_inline]] inline void CallBuilder::EndChain(ThreadState& state, uint64_t time,
+                                                         Outcome outcome, const Event* exit) {
   for (bool more = true; more && !state.stack.empty();) {
     more = state.stack.top().tail_called;
     EndTop(state, time, outcome, exit);
   }
 }
 
+template <bool OnlyTimes>
+size_t CallBuilder::StepQuickly(ThreadState& state, std::span<const Event> rest) {
+  if (state.pending != Pending::kNothing) return 0;
+  const ClassTraits* const classes = classes_.data();
+  const uint32_t process = state.thread.process;
+  const int32_t tid = state.thread.tid;
+  for (const Event& event : rest) {
+    const ClassTraits& traits = classes[event.class_index];
+    if (event.tid != tid || event.process != process || !traits.is_ordinary ||
+        state.stack.empty() || event.time < state.thread.last_time) [[unlikely]] {
+      return &event - rest.data();
+    }
+    const Call& top = state.stack.top();
+    const int64_t below = Above(top.frame, event.frame);
+    // An outside call, a scope or an inlined copy shares the frame of the function around it.
+    const auto is_within = [&] {
+      return below == 0 && traits.span != SpanKind::kFunction &&
+             functions_[top.function].kind == SpanKind::kFunction;
+    };
+    if (traits.role == EventRole::kEntry && ((below > 0 && below < kClose) || is_within())) {
+      state.thread.last_time = event.time;
+      Open(state, event, true, OnlyTimes ? Bytes() : event.body());
+      if (!OnlyTimes) visitor_.OnBegin(state.thread, state.stack.calls(), &event);
+    } else if (traits.role == EventRole::kReturn && below == 0 && top.function == traits.function) {
+      state.thread.last_time = event.time;
+      EndChain(state, event.time, Outcome::kReturned, &event);
+    } else {
+      return &event - rest.data();
+    }
+  }
+  return rest.size();
+}
+
 bool CallBuilder::OnEvents(std::span<const Event> events) {
   Update();
-  const ClassTraits* const classes = classes_.data();
-  for (const Event& event : events) {
-    ThreadState& state = StateOf(event);
-    const ClassTraits& traits = classes[event.class_index];
-    // Nearly every event is a call from the top frame, or a return from it.
-    if (state.pending == Pending::kNothing && traits.is_ordinary && !state.stack.empty() &&
-        event.time >= state.thread.last_time) [[likely]] {
-      const Call& top = state.stack.top();
-      const int64_t below = Above(top.frame, event.frame);
-      if (traits.role == EventRole::kEntry && below > 0 && below < kClose) {
-        state.thread.last_time = event.time;
-        Open(state, event, true);
-        visitor_.OnBegin(state.thread, state.stack.calls(), &event);
-        continue;
-      }
-      if (traits.role == EventRole::kReturn && below == 0 && top.function == traits.function) {
-        state.thread.last_time = event.time;
-        EndChain(state, event.time, Outcome::kReturned, &event);
-        continue;
-      }
-    }
-    Step(state, events.subspan(&event - events.data()));
+  const bool only_times = visitor_.NeedsOnlyTimes();
+  while (!events.empty()) {
+    ThreadState& state = StateOf(events[0]);
+    events = events.subspan(only_times ? StepQuickly<true>(state, events)
+                                       : StepQuickly<false>(state, events));
+    if (events.empty() || &StateOf(events[0]) != &state) continue;
+    Step(state, events);
+    events = events.subspan(1);
   }
   return !visitor_.IsSatisfied();
 }
@@ -203,7 +224,7 @@ void CallBuilder::Step(ThreadState& state, std::span<const Event> rest) {
 }
 
 void CallBuilder::Begin(ThreadState& state, const Event& event, bool has_entry, bool starts_stack) {
-  Call& call = Open(state, event, has_entry);
+  Call& call = Open(state, event, has_entry, has_entry ? event.body() : Bytes());
   call.resumed = classes_[event.class_index].role == EventRole::kResume;
   if (starts_stack) state.stack.StartStack();
   visitor_.OnBegin(state.thread, state.stack.calls(), has_entry || call.resumed ? &event : nullptr);
@@ -261,7 +282,7 @@ bool CallBuilder::ContinueTailCall(ThreadState& state, const Event& event) {
   if (state.stack.depth() >= kMaxTailDepth && state.stack.top().tail_called) {
     EndTop(state, jump_time, Outcome::kTailCall, nullptr);
   }
-  Open(state, event, true).tail_called = true;
+  Open(state, event, true, event.body()).tail_called = true;
   visitor_.OnBegin(state.thread, state.stack.calls(), &event);
   return true;
 }

@@ -70,6 +70,10 @@ class CallBuilder final : public EventVisitor {
   void Update();
   ThreadState& StateOf(const Event& event);
 
+  // Handles the events at the start of `rest` that only call from the thread's top frame or return
+  // from it, as nearly all do. Returns how many.
+  template <bool OnlyTimes>
+  size_t StepQuickly(ThreadState& state, std::span<const Event> rest);
   void Step(ThreadState& state, std::span<const Event> rest);
   bool ContinueTailCall(ThreadState& state, const Event& event);
   bool MoveToFrame(ThreadState& state, std::span<const Event> rest, bool switched);
@@ -78,7 +82,7 @@ class CallBuilder final : public EventVisitor {
   void ExitCoroutine(ThreadState& state, std::span<const Event> rest, bool switched);
   void EndBy(ThreadState& state, const Event& event);
 
-  Call& Open(ThreadState& state, const Event& event, bool has_entry);
+  Call& Open(ThreadState& state, const Event& event, bool has_entry, Bytes arguments);
   void Begin(ThreadState& state, const Event& event, bool has_entry, bool starts_stack);
   void Resume(ThreadState& state, const Strand& strand, const Event& event, bool starts_stack);
   void EndTop(ThreadState& state, uint64_t time, Outcome outcome, const Event* exit);

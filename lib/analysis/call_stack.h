@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -33,13 +34,12 @@ class CallStack {
   Call& operator[](size_t index) { return calls_[index]; }
 
   // Opens a call of `function`, with a copy of `arguments`.
-  Call& Push(uint32_t function, Bytes arguments) {
-    if (depth_ == calls_.size() || function >= innermost_.size() ||
+  [[gnu::always_inline]] Call& Push(uint32_t function, Bytes arguments) {
+    if (calls_.begin() + depth_ == calls_.end() || function >= innermost_.size() ||
         arguments.size() > bytes_.size() - bytes_used_) [[unlikely]] {
       Grow(function, arguments.size());
     }
-    Call& call = calls_[depth_++];
-    call = Call{};
+    Call& call = *std::construct_at(&calls_[depth_++]);
     call.function = function;
     call.state.outer_same = std::exchange(innermost_[function], depth_);
     call.state.arguments_offset = bytes_used_;

@@ -81,7 +81,8 @@ uint64_t ThreadAndRow(const Thread& thread, uint32_t row) {
   return uint64_t{thread.index} << 32 | row;
 }
 
-inline void Add(CallTotals& totals, const Call& call, uint64_t time_not_yet_counted) {
+[[gnu::always_inline]] inline void Add(CallTotals& totals, const Call& call,
+                                       uint64_t time_not_yet_counted) {
   totals.total += time_not_yet_counted;
   totals.self += call.self();
   totals.sum += call.duration();

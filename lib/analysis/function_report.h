@@ -43,6 +43,7 @@ class FunctionReport : public CallVisitor {
   explicit FunctionReport(const Catalog& catalog);
 
   void OnEnd(const Thread& thread, std::span<const Call> stack) override;
+  bool NeedsOnlyTimes() const override { return true; }
   // Those with calls, in no particular order.
   std::vector<ReportRow> TakeRows();
 

@@ -51,9 +51,9 @@ std::shared_ptr<const KeptCall> Keep(const Call& call, std::span<const Callees> 
 
 }  // namespace
 
-SlowestCalls::SlowestCalls(const Catalog& catalog, size_t count)
-    : count_(count),
-      threshold_(count == 0 ? UINT64_MAX : 0),
+SlowestCalls::SlowestCalls(const Catalog& catalog, size_t count, size_t spare)
+    : usual_{count, count == 0 ? UINT64_MAX : 0},
+      early_{spare == 0 ? 0 : count + spare},
       finder_(catalog.classes.size()),
       calls_and_time_(catalog.classes.size()) {}
 
@@ -79,17 +79,18 @@ void SlowestCalls::OnEnd(const Thread& thread, std::span<const Call> stack) {
   // Whichever slow call this one may come to explain, it will be no faster than these.
   const Call* caller = stack.size() > 1 ? &stack[stack.size() - 2] : nullptr;
   const size_t candidate = caller != nullptr ? CandidateDepth(*caller) : 0;
-  const bool may_explain = candidate != 0 && duration * kShare >= threshold_ &&
+  const bool may_explain = candidate != 0 && duration * kShare >= usual_.threshold &&
                            duration * kShare >= call.end - stack[candidate - 1].begin;
-  const bool is_slow = call.running_time() >= threshold_ && call.selected &&
+  const bool is_slow = call.running_time() >= usual_.threshold && call.selected &&
                        call.outcome != Outcome::kSuspended &&
-                       (call.has_entry() || call.running_time() > 0);
+                       (call.has_entry() || call.running_time() > 0) &&
+                       call.running_time() >= RankingFor(thread, call).threshold;
   std::shared_ptr<const KeptCall> kept;
   if (may_explain || is_slow) [[unlikely]] {
     kept = Keep(call, std::span(state.tallies).subspan(TallyStart(call)));
     if (is_slow) Consider(thread, stack, kept);
   }
-  state.tallies.erase(state.tallies.begin() + TallyStart(call), state.tallies.end());
+  while (state.tallies.size() > TallyStart(call)) state.tallies.pop_back();
 
   if (candidate == 0) return;
   Callees& callees = finder_.FindOrAdd(state.tallies, TallyStart(*caller), call.function);
@@ -100,9 +101,16 @@ void SlowestCalls::OnEnd(const Thread& thread, std::span<const Call> stack) {
   }
 }
 
+SlowestCalls::Ranking& SlowestCalls::RankingFor(const Thread& thread, const Call& call) {
+  const bool is_early = call.begin - thread.first_time <= call.duration() / 8;
+  return is_early && early_.size > 0 ? early_ : usual_;
+}
+
 void SlowestCalls::Consider(const Thread& thread, std::span<const Call> stack,
                             std::shared_ptr<const KeptCall> kept) {
   const Call& call = stack.back();
+  Ranking& ranking = RankingFor(thread, call);
+  std::vector<SlowCall>& calls = ranking.calls;
   if (call.resumed) {
     auto whole = std::make_shared<KeptCall>(*kept);
     whole->facts.begin = call.first_begin;
@@ -111,19 +119,19 @@ void SlowestCalls::Consider(const Thread& thread, std::span<const Call> stack,
     kept = std::move(whole);
     // It was entered here once already, when it seemed to have ended.
     if (call.was_left) {
-      std::erase_if(slowest_, [&](const SlowCall& slow) {
+      std::erase_if(calls, [&](const SlowCall& slow) {
         const CallFacts& facts = slow.call->facts;
         return facts.begin == call.first_begin && facts.function == call.function &&
                facts.outcome == Outcome::kLeft;
       });
-      std::ranges::make_heap(slowest_, IsSlower);
+      std::ranges::make_heap(calls, IsSlower);
     }
   }
-  SlowCall& slow = slowest_.emplace_back(SlowCall{.call = std::move(kept),
-                                                  .earlier_time = call.earlier_time,
-                                                  .elapsed = call.end - call.first_begin,
-                                                  .thread = thread,
-                                                  .depth = stack.size() - 1});
+  SlowCall& slow = calls.emplace_back(SlowCall{.call = std::move(kept),
+                                               .earlier_time = call.earlier_time,
+                                               .elapsed = call.end - call.first_begin,
+                                               .thread = thread,
+                                               .depth = stack.size() - 1});
   for (size_t i = slow.depth; i > 0 && slow.callers.size() < SlowCall::kMaxCallers; --i) {
     const Call& open = stack[i - 1];
     KeptCall& caller = slow.callers.emplace_back();
@@ -131,25 +139,27 @@ void SlowestCalls::Consider(const Thread& thread, std::span<const Call> stack,
     caller.facts.entry_class = open.entry_class;
     caller.arguments.assign(open.arguments.begin(), open.arguments.end());
   }
-  std::ranges::push_heap(slowest_, IsSlower);
-  if (slowest_.size() > count_) {
-    std::ranges::pop_heap(slowest_, IsSlower);
-    slowest_.pop_back();
+  std::ranges::push_heap(calls, IsSlower);
+  if (calls.size() > ranking.size) {
+    std::ranges::pop_heap(calls, IsSlower);
+    calls.pop_back();
   }
-  if (slowest_.size() == count_) threshold_ = slowest_.front().call->facts.duration + 1;
+  if (calls.size() == ranking.size) ranking.threshold = calls.front().call->facts.duration + 1;
 }
 
 std::vector<SlowCall> SlowestCalls::Take() {
-  std::ranges::sort(slowest_, IsSlower);
-  for (SlowCall& slow : slowest_) {
+  std::vector<SlowCall> calls = std::move(usual_.calls);
+  std::ranges::move(early_.calls, std::back_inserter(calls));
+  std::ranges::sort(calls, IsSlower);
+  for (SlowCall& slow : calls) {
     const CallFacts& facts = slow.call->facts;
     const uint64_t life = threads_[slow.thread.index].last_end - slow.thread.first_time;
-    const auto [calls, time] = calls_and_time_[facts.function];
+    const auto [count, time] = calls_and_time_[facts.function];
     slow.is_lifelong = facts.duration >= life - life / 10 && facts.self < facts.duration / 2 &&
-                       time / calls >= facts.duration / 4;
+                       time / count >= facts.duration / 4;
     slow.call = Trimmed(*slow.call, (facts.duration - slow.earlier_time) / kShare, kMaxLevels);
   }
-  return std::move(slowest_);
+  return calls;
 }
 
 }  // namespace weft::analysis

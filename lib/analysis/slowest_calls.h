@@ -46,7 +46,8 @@ struct SlowCall {
 
 class SlowestCalls : public CallVisitor {
  public:
-  SlowestCalls(const Catalog& catalog, size_t count);
+  // Beyond `count`, it keeps up to `spare` slower calls that may turn out to be lifelong.
+  SlowestCalls(const Catalog& catalog, size_t count, size_t spare = 0);
 
   void OnBegin(const Thread& thread, std::span<const Call> stack, const Event* cause) override;
   void OnEnd(const Thread& thread, std::span<const Call> stack) override;
@@ -60,12 +61,18 @@ class SlowestCalls : public CallVisitor {
     uint64_t last_end = 0;
   };
 
+  struct Ranking {
+    size_t size = 0;
+    uint64_t threshold = 0;       // What a call must reach to enter.
+    std::vector<SlowCall> calls;  // A heap, with the fastest first.
+  };
+
+  Ranking& RankingFor(const Thread& thread, const Call& call);
   void Consider(const Thread& thread, std::span<const Call> stack,
                 std::shared_ptr<const KeptCall> kept);
 
-  size_t count_;
-  uint64_t threshold_ = 0;         // What a call must reach to be among the slowest.
-  std::vector<SlowCall> slowest_;  // A heap, with the fastest of them first.
+  Ranking usual_;
+  Ranking early_;  // Calls that began with their threads.
   std::vector<ThreadState> threads_;
   TallyFinder finder_;
   std::vector<std::pair<uint64_t, uint64_t>> calls_and_time_;  // By function.

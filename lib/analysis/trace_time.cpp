@@ -19,8 +19,10 @@ bool TakeOneOf(std::string_view& text, std::string_view set) {
 }
 
 bool TakeDigits(std::string_view& text, size_t count, int limit, int& number) {
-  if (text.size() < count || text[0] == '-' ||
-      std::from_chars(text.data(), text.data() + count, number).ptr != text.data() + count) {
+  const std::string_view digits = text.substr(0, count);
+  if (digits.size() < count || digits[0] == '-' ||
+      std::from_chars(digits.data(), digits.data() + digits.size(), number).ptr !=
+          std::to_address(digits.end())) {
     return false;
   }
   text.remove_prefix(count);

@@ -251,8 +251,10 @@ std::optional<Uuid> ParseUuid(std::string_view text) {
   Uuid uuid{};
   for (uint8_t& byte : uuid) {
     if (text.starts_with('-')) text.remove_prefix(1);
-    if (text.size() < 2 ||
-        std::from_chars(text.data(), text.data() + 2, byte, 16).ptr != text.data() + 2) {
+    const std::string_view digits = text.substr(0, 2);
+    if (digits.size() < 2 ||
+        std::from_chars(digits.data(), digits.data() + digits.size(), byte, 16).ptr !=
+            std::to_address(digits.end())) {
       return std::nullopt;
     }
     text.remove_prefix(2);

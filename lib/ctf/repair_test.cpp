@@ -30,6 +30,7 @@ std::vector<TestEvent> WriteSample(const std::string& folder, bool close = true)
       EXPECT_TRUE(sink->DeclareProcess({.index = i, .pid = static_cast<int32_t>(100 + i)}));
     }
     std::vector<TestEvent> events;
+    events.reserve(10);
     for (uint32_t n = 0; n < 10; ++n) {
       events.push_back({100 * (i / 2 + 1) + 2 * n + process, n % 2, process, 7, 9,
                         n % 2 == 0 ? "" : std::string("\0hello\0", 7)});

@@ -194,7 +194,7 @@ bool AppendJsonString(std::string& out, std::string_view text) {
   out += '"';
   for (;;) {
     const size_t plain = std::ranges::find_if_not(text, is_plain) - text.begin();
-    out.append(text.data(), plain);
+    out += text.substr(0, plain);
     text.remove_prefix(plain);
     if (text.empty()) break;
     char32_t c = 0;
@@ -207,7 +207,7 @@ bool AppendJsonString(std::string& out, std::string_view text) {
     } else if (NeedsEscape(c)) {
       out += fmt::format("\\u{:04x}", static_cast<uint32_t>(c));
     } else {
-      out.append(text.data(), length);
+      out += text.substr(0, length);
     }
     text.remove_prefix(std::max<size_t>(length, 1));
   }

@@ -28,12 +28,13 @@ class SlowestCommand : public ReadingCommand {
     if (count_ && (*count_ == 0 || *count_ > kMaxCount)) {
       return Fail("--limit must be from 1 to {}; tree --min-duration shows any number", kMaxCount);
     }
-    analysis::SlowestCalls finder(trace.catalog, count_.value_or(kDefaultCount + kMaxLifelong));
+    // Calls that the user chose are never passed over.
+    const bool brief_lifelong = !count_ && !selection.chooses_calls();
+    analysis::SlowestCalls finder(trace.catalog, count_.value_or(kDefaultCount),
+                                  brief_lifelong ? kMaxLifelong : 0);
     analysis::VisitCalls(trace, selection, finder, Progress());
     std::vector<analysis::SlowCall> calls = finder.Take();
 
-    // Calls that the user chose are never passed over.
-    const bool brief_lifelong = !count_ && !selection.chooses_calls();
     size_t shown = 0;
     for (uint64_t left = count_.value_or(kDefaultCount); left > 0 && shown < calls.size();
          ++shown) {
