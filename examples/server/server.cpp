@@ -135,7 +135,7 @@ std::atomic<int> refused;
 [[gnu::noinline]] void maintain(int checkpoints) {
   pthread_setname_np(pthread_self(), "checkpointer");
   for (int generation = 1; generation <= checkpoints; ++generation) {
-    std::this_thread::sleep_for(150ms);
+    while (answered < generation * 750) std::this_thread::sleep_for(1ms);
     store.checkpoint(generation);
   }
 }

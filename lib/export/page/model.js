@@ -1,5 +1,8 @@
 /* exported Model, argumentList, callerOf, calleesOf, firstEndingAfter, threadLabel */
 
+// Red is left for faults.
+const HUES = [218, 165, 250, 195, 95, 32, 318, 55, 280, 135, 20, 180, 335, 72, 235, 44, 298];
+
 /** The trace as linked objects, and what is selected and searched for. */
 class Model {
   /** @param {PageData} data */
@@ -9,8 +12,8 @@ class Model {
     this.functions = data.functions.map((fn, index) => ({
       ...fn,
       label: shortName(fn.name),
-      // Functions come heaviest first. Golden steps keep them apart, and red is left for faults.
-      hue: 22 + 295 * ((0.66 + index * 0.618034) % 1),
+      // Functions come heaviest first, so those that fill the screen differ most.
+      hue: HUES[index % HUES.length],
       matches: true,
       slowest: [],
     }));
@@ -99,8 +102,10 @@ class Model {
     this.query = text.trim().toLowerCase();
     for (const fn of this.functions) fn.matches = this.holdsQuery(fn.name);
     if (this.searchable.length === 0) {
-      this.searchable = [...this.calls].sort((a, b) => b.duration - a.duration).map(
-          (call) => ({call, values: `${argumentList(call)}\n${call.result}`.toLowerCase()}));
+      this.searchable = [...this.calls].sort((a, b) => b.duration - a.duration).map((call) => ({
+        call,
+        values: `${call.args.replace(/\n/g, ', ')}\n${call.result}`.toLowerCase(),
+      }));
     }
     this.found = [];
     for (const {call, values} of this.searchable) {
@@ -205,9 +210,12 @@ function calleesOf(call) {
   return row.slice(firstEndingAfter(row, call.start), end).filter((c) => isCallerOf(call, c));
 }
 
-/** @param {Call} call */
+/**
+ * On one line, where the bare address of `this` would crowd out the rest.
+ * @param {Call} call
+ */
 function argumentList(call) {
-  return call.args.replace(/\n/g, ', ');
+  return call.args.replace(/^this=0x[0-9a-f]+(\n|$)/, '').replace(/\n/g, ', ');
 }
 
 /** @param {Thread} thread */

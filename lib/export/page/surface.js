@@ -66,6 +66,7 @@ class Surface {
       canvas.style.height = `${height}px`;
       context.scale(devicePixelRatio, devicePixelRatio);
       context.font = `11.5px ${this.token('sans')}`;
+      Object.assign(context, {letterSpacing: '0.01px'});  // Turns ligatures off.
       context.textBaseline = 'middle';
       this.textColor = this.token('text');
       this.paint();
