@@ -1,5 +1,8 @@
 #include "analysis/slowest_text.h"
 
+#include <set>
+#include <tuple>
+
 #include "analysis/trace_time.h"
 #include "base/terminal_text.h"
 #include "base/units.h"
@@ -46,9 +49,18 @@ void ShowCallees(const KeptCall& call, const std::string& indent, CallFormatter&
   }
 }
 
-void ShowInFull(const SlowCall& slow, CallFormatter& formatter, TextOutput& out) {
+// A thread, a begin time and a function.
+using CallIdentity = std::tuple<uint32_t, uint64_t, uint32_t>;
+
+void NoteShown(const KeptCall& call, uint32_t thread, std::set<CallIdentity>& shown) {
+  shown.emplace(thread, call.facts.begin, call.facts.function);
+  for (const Callees& callees : call.callees) {
+    if (callees.slowest) NoteShown(*callees.slowest, thread, shown);
+  }
+}
+
+void ShowOrigin(const SlowCall& slow, CallFormatter& formatter, TextOutput& out) {
   const CallFacts& facts = slow.call->facts;
-  ShowCallees(*slow.call, "", formatter, out);
   if (facts.resumed) {
     ShowDetail(out, fmt::format("{} of it before it was last resumed; {} from entry to end",
                                 FormatDuration(slow.earlier_time), FormatDuration(slow.elapsed)));
@@ -92,25 +104,39 @@ void AppendCalleesJson(std::string& out, const KeptCall& call, CallFormatter& fo
 
 }  // namespace
 
-void ShowSlowest(std::span<const SlowCall> calls, bool brief_lifelong, CallFormatter& formatter,
-                 TextOutput& out) {
+void ShowSlowest(std::span<const SlowCall> calls, size_t count, bool overview,
+                 CallFormatter& formatter, TextOutput& out) {
   out.Append(fmt::format("{:>{}}{:>{}}  CALL", "TOTAL", kTimeWidth, "SELF", kTimeWidth),
              Style::kHeading);
   out.EndLine();
   bool last_was_brief = true;
+  std::set<CallIdentity> shown;
   for (const SlowCall& slow : calls) {
-    const bool brief = brief_lifelong && slow.is_lifelong;
+    const CallFacts& facts = slow.call->facts;
+    const bool was_shown = shown.contains({slow.thread.index, facts.begin, facts.function});
+    if (overview && was_shown) continue;
+    const bool brief = overview && slow.is_lifelong;
     if (&slow != calls.data() && !(brief && last_was_brief)) out.EndLine();
     last_was_brief = brief;
     AppendTimes(out, slow.call->facts);
     formatter.AppendCall(out, slow.call->facts, slow.call->arguments, slow.call->result);
     if (brief) out.Append(fmt::format("  (all of thread {})", slow.thread.tid), Style::kQuiet);
     out.EndLine();
-    if (!brief) ShowInFull(slow, formatter, out);
+    if (brief) continue;
+    if (!was_shown) {
+      ShowCallees(*slow.call, "", formatter, out);
+      NoteShown(*slow.call, slow.thread.index, shown);
+    } else if (!slow.call->callees.empty()) {
+      ShowDetail(out, "its callees are shown above");
+      out.EndLine();
+    }
+    ShowOrigin(slow, formatter, out);
+    if (--count == 0) break;
   }
 }
 
-void ShowSlowestJson(std::span<const SlowCall> calls, CallFormatter& formatter, TextOutput& out) {
+void ShowSlowestJson(std::span<const SlowCall> calls, size_t count, bool overview,
+                     CallFormatter& formatter, TextOutput& out) {
   std::string& text = out.text();
   for (const SlowCall& slow : calls) {
     text += '{';
@@ -129,6 +155,7 @@ void ShowSlowestJson(std::span<const SlowCall> calls, CallFormatter& formatter, 
     text += ']';
     AppendCalleesJson(text, *slow.call, formatter);
     out.Line("}");
+    if (!(overview && slow.is_lifelong) && --count == 0) break;
   }
 }
 

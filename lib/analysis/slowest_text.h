@@ -9,9 +9,12 @@
 
 namespace weft::analysis {
 
-// With `brief_lifelong`, a call that lasts as long as its thread gets one line.
-void ShowSlowest(std::span<const SlowCall> calls, bool brief_lifelong, CallFormatter& formatter,
-                 TextOutput& out);
-void ShowSlowestJson(std::span<const SlowCall> calls, CallFormatter& formatter, TextOutput& out);
+// Shows up to `count` of `calls`. In an `overview`, one that lasts as long as its thread gets one
+// line, one that was shown under a slower call gets none, and neither counts.
+void ShowSlowest(std::span<const SlowCall> calls, size_t count, bool overview,
+                 CallFormatter& formatter, TextOutput& out);
+// Leaves none out, though in an `overview` those that last as long as their threads do not count.
+void ShowSlowestJson(std::span<const SlowCall> calls, size_t count, bool overview,
+                     CallFormatter& formatter, TextOutput& out);
 
 }  // namespace weft::analysis

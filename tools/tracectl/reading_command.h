@@ -26,7 +26,11 @@ class ReadingCommand : public Command {
   virtual std::vector<Option> OwnOptions() = 0;
   virtual Result<> Read(ctf::Trace& trace, const analysis::Selection& selection) = 0;
 
-  // A chance to take bare words that are not the folder, such as the value of a flag.
+  // A bare word that may come beside the folder, such as the optional value of a flag. TakeWords
+  // removes it from among the words.
+  Option WordOption(std::string name, std::string value_name, std::string help) {
+    return ListOption(std::move(name), std::move(value_name), std::move(help), words_);
+  }
   virtual Result<> TakeWords(std::vector<std::string>& /*words*/) { return {}; }
 
   // Shows progress on a terminal, once a read has taken a while, until EndProgress.

@@ -7,7 +7,8 @@ namespace {
 
 constexpr uint64_t kDefaultCount = 10;
 constexpr uint64_t kMaxCount = 100'000;
-// Room for the calls that last as long as their threads, beyond the default count.
+// Room for the calls that do not count in an overview.
+constexpr uint64_t kOverviewCandidates = 60;
 constexpr uint64_t kMaxLifelong = 200;
 
 class SlowestCommand : public ReadingCommand {
@@ -29,26 +30,20 @@ class SlowestCommand : public ReadingCommand {
       return Fail("--limit must be from 1 to {}; tree --min-duration shows any number", kMaxCount);
     }
     // Calls that the user chose are never passed over.
-    const bool brief_lifelong = !count_ && !selection.chooses_calls();
-    analysis::SlowestCalls finder(trace.catalog, count_.value_or(kDefaultCount),
-                                  brief_lifelong ? kMaxLifelong : 0);
+    const bool overview = !count_ && !selection.chooses_calls();
+    const uint64_t count = count_.value_or(kDefaultCount);
+    analysis::SlowestCalls finder(trace.catalog, overview ? kOverviewCandidates : count,
+                                  overview ? kMaxLifelong : 0);
     analysis::VisitCalls(trace, selection, finder, Progress());
-    std::vector<analysis::SlowCall> calls = finder.Take();
-
-    size_t shown = 0;
-    for (uint64_t left = count_.value_or(kDefaultCount); left > 0 && shown < calls.size();
-         ++shown) {
-      if (!brief_lifelong || !calls[shown].is_lifelong) --left;
-    }
-    calls.resize(shown);
+    const std::vector<analysis::SlowCall> calls = finder.Take();
 
     analysis::CallFormatter formatter(trace.catalog, wide());
     if (calls.empty()) {
       ReportNothing(trace, "calls");
     } else if (json()) {
-      ShowSlowestJson(calls, formatter, Output());
+      ShowSlowestJson(calls, count, overview, formatter, Output());
     } else {
-      ShowSlowest(calls, brief_lifelong, formatter, Output());
+      ShowSlowest(calls, count, overview, formatter, Output());
     }
     ReportLosses(trace);
     return {};

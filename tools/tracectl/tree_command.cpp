@@ -33,6 +33,7 @@ class TreeCommand : public ReadingCommand {
                if (value.empty() || TakeTailValue(value)) return {};
                return Fail("'{}' is neither a number of calls nor a duration", value);
              }},
+            WordOption("last", "N|TIME", "After --tail: how much to show"),
             FlagOption("--subtrees", "Also show all that the selected calls call", subtrees_),
             FlagOption("--no-fold", "Show every call, however often it is repeated", no_fold_),
             WideOption(),
