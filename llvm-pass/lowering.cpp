@@ -63,11 +63,13 @@ void ForgetInferences(llvm::Function& function) {
 
 class SiteLowering {
  public:
-  SiteLowering(ModuleData& data, const ProbeSpec& spec, const Site& site, llvm::Constant* flag)
+  SiteLowering(ModuleData& data, const ProbeSpec& spec, const Site& site, llvm::Constant* flag,
+               FrameSource frame)
       : data_(data),
         spec_(spec),
         site_(site),
         flag_(flag),
+        frame_(frame),
         builder_(site.call),
         words_(site.call->args()) {}
 
@@ -128,16 +130,18 @@ class SiteLowering {
     if (words_.size() > abi::kMaxRegisterWords) {
       entry = abi::kBlockEntry;
       words_ = {Spill(words_), builder_.getInt32(8 * words_.size())};
-    } else if (words_.size() == 1 && site_.role == ProbeRole::kReturn) {
+    } else if (words_.size() == 1 &&
+               (site_.role == ProbeRole::kReturn || site_.role == ProbeRole::kTailReturn)) {
       entry = abi::kResultEntry;
     }
-    BuildThunkCall(builder_, data_.Thunk(entry), entry, flag_, words_);
+    BuildThunkCall(builder_, {data_.Thunk(entry), entry, flag_, frame_, words_});
   }
 
   ModuleData& data_;
   const ProbeSpec& spec_;
   const Site& site_;
   llvm::Constant* flag_;
+  FrameSource frame_;
   llvm::IRBuilder<> builder_;
   Words words_;
 };
@@ -146,8 +150,10 @@ void LowerGroup(ModuleData& data, const llvm::MDNode& node, llvm::ArrayRef<Site>
   ProbeSpec spec = DecodeSpec(node);
   std::set<ProbeRole> roles;
   bool shared = spec.group.kind == abi::GroupKind::kCall;
+  bool one_frame = spec.group.kind == abi::GroupKind::kFunction;
   for (const Site& site : sites) {
     roles.insert(site.role);
+    one_frame &= site.call->getFunction() == sites.front().call->getFunction();
     shared |= site.call->getFunction()->hasComdat();
   }
   for (const ProbeRole role : roles) spec.group.probes.push_back(DescribeProbe(spec, role));
@@ -158,7 +164,11 @@ void LowerGroup(ModuleData& data, const llvm::MDNode& node, llvm::ArrayRef<Site>
     const size_t index = std::distance(roles.begin(), roles.find(site.role));
     llvm::Constant* flag = llvm::ConstantExpr::getGetElementPtr(
         builder.getInt8Ty(), flags, builder.getInt64(index * sizeof(abi::Flag)));
-    SiteLowering(data, spec, site, flag).Run();
+    FrameSource frame = FrameSource::kAtSite;
+    if (one_frame && !shared)
+      frame = site.role == ProbeRole::kEntry ? FrameSource::kDescribedHere
+                                             : FrameSource::kDescribedElsewhere;
+    SiteLowering(data, spec, site, flag, frame).Run();
   }
 }
 

@@ -72,7 +72,7 @@ void SiteBuilder::AddTailReturn(llvm::CallBase& call) const {
           llvm::dyn_cast<llvm::GlobalValue>(callee->stripPointerCastsAndAliases())) {
     // A clone such as f.specialized.1 is still f.
     const llvm::StringRef symbol = llvm::GlobalValue::dropLLVMManglingEscape(named->getName());
-    callee = builder.getInt64(abi::kCalleeIsKey | abi::SymbolKey(symbol.split('.').first));
+    callee = builder.getInt64(static_cast<int32_t>(abi::SymbolKey(symbol.split('.').first)));
   }
   Call(builder, abi::ProbeRole::kTailReturn, false, callee);
 }

@@ -4,8 +4,8 @@
 //   compare the flag       and, if it is set, branch to
 //   call the thunk         out of line, with the words in fixed registers
 //
-// The call is inline assembly that changes one scratch register, so the function around it needs no
-// aligned stack and saves nothing.
+// The call is inline assembly that changes two scratch registers, so the function around it needs
+// no aligned stack and saves nothing.
 #pragma once
 
 #include <llvm/IR/IRBuilder.h>
@@ -32,8 +32,19 @@ llvm::Value* BuildProbeAndTest(llvm::IRBuilder<>& builder, const SdtProbe& probe
 llvm::Value* BuildSemaphoreTest(llvm::IRBuilder<>& builder, llvm::Constant* flag,
                                 llvm::Constant* semaphore);
 
-void BuildThunkCall(llvm::IRBuilder<>& builder, llvm::Function* thunk, uint32_t entry,
-                    llvm::Constant* flag, llvm::ArrayRef<llvm::Value*> operands);
+// To keep code small, a function whose sites are all its own says once, in a descriptor, how far
+// its frame is from the stack pointer.
+enum class FrameSource : uint8_t { kAtSite, kDescribedHere, kDescribedElsewhere };
+
+struct ThunkCall {
+  llvm::Function* thunk;
+  uint32_t entry;
+  llvm::Constant* flag;
+  FrameSource frame;
+  llvm::ArrayRef<llvm::Value*> operands;
+};
+
+void BuildThunkCall(llvm::IRBuilder<>& builder, const ThunkCall& call);
 void BuildThunk(llvm::Function& thunk, llvm::Constant* module_header, uint32_t entry);
 
 // Defines the section by which SDT tools find a file's load bias, and refers to it from live code.

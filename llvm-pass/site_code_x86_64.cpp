@@ -2,6 +2,7 @@
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Module.h>
 
+#include "abi/descriptors.h"
 #include "abi/module.h"
 #include "llvm-pass/site_code.h"
 
@@ -20,8 +21,8 @@ _.stapsdt.base: .space 1
 .endif
 )";
 
-llvm::Value* BuildAsm(llvm::IRBuilder<>& builder, llvm::Type* result, const std::string& text,
-                      const std::string& constraints, llvm::ArrayRef<llvm::Value*> operands) {
+llvm::CallInst* BuildAsm(llvm::IRBuilder<>& builder, llvm::Type* result, const std::string& text,
+                         const std::string& constraints, llvm::ArrayRef<llvm::Value*> operands) {
   llvm::SmallVector<llvm::Type*> types;
   for (llvm::Value* operand : operands) types.push_back(operand->getType());
   llvm::CallInst* call = builder.CreateCall(
@@ -77,8 +78,10 @@ llvm::Value* BuildProbeAndTest(llvm::IRBuilder<>& builder, const SdtProbe& probe
                            "992: .balign 4\n"
                            ".popsection\n"
                            "cmpb $$0, ${1:c}(%rip)";
-  return builder.CreateIsNotNull(
-      BuildAsm(builder, builder.getInt8Ty(), text, constraints + ",~{memory},~{flags}", operands));
+  llvm::CallInst* code =
+      BuildAsm(builder, builder.getInt8Ty(), text, constraints + ",~{memory},~{flags}", operands);
+  code->setConvergent();  // Or the code generator copies it into the blocks before it.
+  return builder.CreateIsNotNull(code);
 }
 
 llvm::Value* BuildSemaphoreTest(llvm::IRBuilder<>& builder, llvm::Constant* flag,
@@ -91,31 +94,59 @@ llvm::Value* BuildSemaphoreTest(llvm::IRBuilder<>& builder, llvm::Constant* flag
   return builder.CreateIsNotNull(builder.CreateExtractValue(outputs, 0));
 }
 
-void BuildThunkCall(llvm::IRBuilder<>& builder, llvm::Function* thunk, uint32_t entry,
-                    llvm::Constant* flag, llvm::ArrayRef<llvm::Value*> operands) {
+void BuildThunkCall(llvm::IRBuilder<>& builder, const ThunkCall& call) {
   constexpr const char* kArgumentRegisters[] = {"{di}", "{si}", "{dx}", "{cx}", "{r8}", "{r9}"};
-  llvm::Value* frame =
-      builder.CreateIntrinsic(builder.getPtrTy(), llvm::Intrinsic::addressofreturnaddress, {});
-  if (getenv("WEFT_NOFRAME")) frame = llvm::UndefValue::get(frame->getType());
-  llvm::SmallVector<llvm::Value*> all = {flag, thunk, frame};
-  std::string constraints = "i,i,{r10}";
-  for (size_t i = 0; i < operands.size(); ++i) {
-    all.push_back(operands[i]);
-    constraints.append(",").append(entry == abi::kResultEntry ? "{ax}" : kArgumentRegisters[i]);
+  llvm::SmallVector<llvm::Value*> operands = {
+      builder.CreateIntrinsic(builder.getPtrTy(), llvm::Intrinsic::addressofreturnaddress, {}),
+      call.flag, call.thunk};
+  std::string constraints = "*m,i,i";
+  for (const auto [index, operand] : llvm::enumerate(call.operands)) {
+    operands.push_back(operand);
+    constraints.append(",").append(call.entry == abi::kResultEntry ? "{ax}"
+                                                                   : kArgumentRegisters[index]);
   }
-  BuildAsm(builder, builder.getVoidTy(),
-           "leaq ${0:c}(%rip), %r11\n"
-           "call ${1:c}",
-           constraints + ",~{r11},~{memory},~{flags}", all);
+
+  std::string text = "leaq $0, %r10\ncall ${2:c}+3\n";
+  if (call.frame != FrameSource::kAtSite) {
+    // The operand's text is all that tells how the code generator has laid out the frame.
+    std::string entry;
+    if (call.frame == FrameSource::kDescribedHere) {
+      entry = std::string(".pushsection ") + abi::kDescriptorsSection +
+              ",\"awR\",@progbits,unique,1464157781\n"
+              ".balign 4\n"
+              "993: .4byte 20\n"
+              ".2byte " +
+              std::to_string(abi::kDescriptorVersion) + ", " +
+              std::to_string(static_cast<int>(abi::EntryKind::kFrame)) +
+              "\n"
+              ".4byte ${1:c}-993b\n"
+              "leaq $0, %rax\n"
+              ".org 993b+20\n"
+              ".popsection\n";
+    }
+    text = ".ifc $0,8(%rbp)\n" + text + ".else\ncall ${2:c}\n" + entry + ".endif\n";
+  }
+  // The runtime finds the flag in the instruction that it returns to: test $imm32, %eax.
+  text += "994: .byte 0xa9\n.4byte ${1:c}-994b";
+  llvm::CallInst* code = BuildAsm(builder, builder.getVoidTy(), text,
+                                  constraints + ",~{r10},~{r11},~{memory},~{flags}", operands);
+  code->addParamAttr(0, llvm::Attribute::get(builder.getContext(), llvm::Attribute::ElementType,
+                                             builder.getInt8Ty()));
+  // A clone of the function, made at link time, could have another frame.
+  if (call.frame == FrameSource::kDescribedHere) code->setCannotDuplicate();
   // The call pushes, which the code generator does not know.
-  builder.GetInsertBlock()->getParent()->addFnAttr(llvm::Attribute::NoRedZone);
+  code->getFunction()->addFnAttr(llvm::Attribute::NoRedZone);
 }
 
 void BuildThunk(llvm::Function& thunk, llvm::Constant* module_header, uint32_t entry) {
   thunk.addFnAttr(llvm::Attribute::Naked);
+  thunk.addFnAttr(llvm::Attribute::NoCfCheck);
+  thunk.addFnAttr(llvm::Attribute::MinSize);
+  thunk.addFnAttr(llvm::Attribute::OptimizeForSize);
   thunk.addFnAttr("frame-pointer", "none");
   llvm::IRBuilder<> builder(&thunk.getEntryBlock());
   BuildAsm(builder, builder.getVoidTy(),
+           "movq %rsp, %r10\n"  // Three bytes, which a site that gives its own frame skips.
            "pushq %rax\n"
            ".cfi_adjust_cfa_offset 8\n"
            "leaq ${0:c}(%rip), %rax\n"

@@ -1,10 +1,11 @@
 // What an enabled probe calls, through its module's thunk. On entry:
 //
-//   (%rsp)  the site's %rax, pushed by the thunk     %r11  the probe's flag
-//   8(%rsp) the return address                       %r10  the frame
-//   %rax    the module                               the words: see abi/module.h
+//   (%rsp)  the site's %rax, pushed by the thunk     %r10  the frame
+//   8(%rsp) the return address                       %rax  the module
 //
-// The stack may have any alignment. Every register but %r11 and the flags is preserved.
+// The words are where abi/module.h says. One byte past the return address is the 32-bit distance
+// from that to the probe's flag. The stack may have any alignment. Every register but %r10, %r11 and
+// the flags is preserved.
 //
 // The fast path serves an event that one slot wants, as it is, on a thread that the runtime knows,
 // with room in the sub-buffer. It is one restartable sequence, from finding the ring to the store
@@ -38,6 +39,9 @@
   save %r12
   save %r13
   mov %rax, %r12
+  mov 48(%rsp), %r11
+  movslq 1(%r11), %rax
+  add %rax, %r11
 .endm
 #define SAVED_RDX 32(%rsp)
 #define SAVED_RAX 40(%rsp)
@@ -186,7 +190,6 @@ weft_entry_general:
   .cfi_adjust_cfa_offset 8
   save %rsi
   save %rdi
-  save %r10
   mov %rsp, %rbp
   .cfi_def_cfa_register %rbp
   and $-16, %rsp
@@ -198,7 +201,6 @@ weft_entry_general:
   call weft_record
   mov %rbp, %rsp
   .cfi_def_cfa_register %rsp
-  restore %r10
   restore %rdi
   restore %rsi
   pop %rdx

@@ -12,7 +12,13 @@ namespace weft::abi {
 
 inline constexpr uint16_t kDescriptorVersion = 1;
 
-enum class EntryKind : uint16_t { kType = 1, kProbeGroup = 2 };
+enum class EntryKind : uint16_t {
+  kType = 1,
+  kProbeGroup = 2,
+  // The records of the group with these flags hold the stack pointer, less 8, in place of the
+  // frame. The body is an instruction that gives the frame: lea OFFSET(%rsp), %rax.
+  kFrame = 3,
+};
 
 struct EntryHeader {
   uint32_t size;  // Of the whole entry; a multiple of 4.
@@ -115,12 +121,12 @@ enum class ProbeRole : uint8_t {
   kPlain,
   kEntry,
   kReturn,
-  kTailReturn,  // No arguments; its one word is the callee's SymbolKey with bit 63 set, or address.
+  kTailReturn,  // No arguments; its one word is the callee's address, or its SymbolKey
+                // sign-extended.
   kUnwind,
   kSuspend,
   kResume,
 };
-inline constexpr uint64_t kCalleeIsKey = uint64_t{1} << 63;
 
 // All the sites that share a flag and an id.
 struct Probe {
@@ -164,8 +170,8 @@ struct ProbeGroup {
   }
 };
 
-// Names a function in a tail call. Never 0. The complete and base variants of a constructor or
-// destructor (C1 and C2, D1 and D2) are usually aliases, so they get the same key.
+// Names a function in a tail call. Its top bit is set. The complete and base variants of a
+// constructor or destructor (C1 and C2, D1 and D2) are usually aliases, so they get the same key.
 constexpr uint32_t SymbolKey(std::string_view symbol) {
   uint32_t hash = 2166136261;  // FNV-1a
   for (size_t i = 0; i < symbol.size(); ++i) {
@@ -174,7 +180,7 @@ constexpr uint32_t SymbolKey(std::string_view symbol) {
                          (symbol[i + 1] == 'E' || symbol[i + 1] == 'I');
     hash = (hash ^ static_cast<uint8_t>(variant ? '2' : symbol[i])) * 16777619;
   }
-  return hash != 0 ? hash : 1;
+  return hash | 1U << 31;
 }
 
 }  // namespace weft::abi

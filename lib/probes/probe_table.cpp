@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "abi/descriptor_encoding.h"
 #include "abi/module.h"
@@ -31,12 +32,23 @@ bool IsValid(const abi::ProbeGroup& group) {
              });
 }
 
+// From the bytes of lea OFFSET(%rsp), %rax. The call that enters the runtime has pushed one word.
+std::optional<uint32_t> FrameShift(std::string_view code) {
+  if (code.size() < 8 || !code.starts_with("\x48\x8d") || code[3] != '\x24') return std::nullopt;
+  const auto* offset = reinterpret_cast<const uint8_t*>(&code[4]);
+  if (code[2] == '\x04') return 1;
+  if (code[2] == '\x44') return *offset / 8 + 1;
+  if (code[2] == '\x84') return LoadUnchecked<uint32_t>(offset) / 8 + 1;
+  return std::nullopt;
+}
+
 }  // namespace
 
 Result<ProbeTable> ProbeTable::Parse(const ModuleImage& image) {
   ProbeTable table;
   table.module_ = image.path;
   std::vector<uint64_t> first_flags;
+  std::unordered_map<uint64_t, uint32_t> frame_shifts;
   const std::string_view bytes = image.descriptors;
   for (size_t offset = 0; offset + sizeof(abi::EntryHeader) <= bytes.size();) {
     const auto header =
@@ -51,14 +63,17 @@ Result<ProbeTable> ProbeTable::Parse(const ModuleImage& image) {
     }
     bool ok = header.size >= sizeof header && header.size <= bytes.size() - offset;
     const std::string_view body = bytes.substr(offset + sizeof header, header.size - sizeof header);
-    if (ok && header.kind == abi::EntryKind::kType) {
+    const uint64_t first = (image.descriptors_address + offset + header.flags) / sizeof(abi::Flag);
+    if (ok && header.kind == abi::EntryKind::kFrame) {
+      ok = FrameShift(body).has_value();
+      frame_shifts[first] = FrameShift(body).value_or(0);
+    } else if (ok && header.kind == abi::EntryKind::kType) {
       abi::Type type;
       ok = abi::Decoder::Decode(body, type);
       table.types_.emplace(type.key, std::move(type));
     } else if (ok && header.kind == abi::EntryKind::kProbeGroup) {
       abi::ProbeGroup& group = table.groups_.emplace_back();
-      const uint64_t first =
-          (image.descriptors_address + offset + header.flags) / sizeof(abi::Flag);
+
       ok = abi::Decoder::Decode(body, group) && IsValid(group) &&
            first + group.probes.size() <= image.flag_count;
       first_flags.push_back(first);
@@ -72,7 +87,7 @@ Result<ProbeTable> ProbeTable::Parse(const ModuleImage& image) {
   for (size_t i = 0; i < table.groups_.size(); ++i) {
     const abi::ProbeGroup& group = table.groups_[i];
     for (size_t j = 0; j < group.probes.size(); ++j)
-      table.probes_[first_flags[i] + j] = {&group, &group.probes[j]};
+      table.probes_[first_flags[i] + j] = {&group, &group.probes[j], frame_shifts[first_flags[i]]};
   }
   return table;
 }

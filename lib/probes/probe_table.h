@@ -28,6 +28,7 @@ struct ModuleImage {
 struct ProbeRef {
   const abi::ProbeGroup* group = nullptr;
   const abi::Probe* probe = nullptr;
+  uint32_t frame_shift = 0;  // To add to the frame of its records.
 };
 
 class ProbeTable {

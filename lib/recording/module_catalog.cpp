@@ -79,6 +79,7 @@ const ProbeCodec* ModuleCatalog::MakeCodec(Module& module, uint32_t flag, TraceS
 
   ProbeCodec& codec = *codecs_.emplace_back(std::make_unique<ProbeCodec>());
   codec.words_size = format.words_size;
+  codec.frame_shift = probe.frame_shift;
   codec.has_marks = event.HasMarks();
   if (event.role == EventRole::kTailReturn) {
     codec.form = ProbeCodec::Form::kTailReturn;

@@ -19,6 +19,7 @@ struct ProbeCodec {
 
   uint32_t class_id = 0;
   uint32_t words_size = 0;
+  uint32_t frame_shift = 0;
   Form form = Form::kGeneral;
   bool has_marks = false;
   uint8_t sizes[abi::kMaxRegisterWords] = {};

@@ -65,7 +65,7 @@ const ProbeCodec* ProbeDirectory::FindFirst(uint32_t id, Pipeline& pipeline) {
 }
 
 uint32_t ProbeDirectory::CalleeKey(uint64_t word) const {
-  if ((word & abi::kCalleeIsKey) != 0) return static_cast<uint32_t>(word);
+  if (static_cast<int64_t>(word) < 0) return static_cast<uint32_t>(word);
   for (const Loaded& loaded : loaded_) {
     if (loaded.module == nullptr) continue;
     const auto address = static_cast<int64_t>(word - loaded.flags_address);
@@ -126,7 +126,7 @@ void RingDrain::Encode(Pipeline& pipeline, ProbeDirectory& directory, const ring
       const auto tid = static_cast<uint32_t>(place);
       if (out == start) first_time = time;
       uint8_t* next = WriteEventHeader(out, codec->class_id, time, out == start ? time : last_time,
-                                       tid, place >> 32);
+                                       tid, (place >> 32) + codec->frame_shift);
       next = EncodeFields(*codec, words, size, directory, pipeline, next);
       intact = next != nullptr;
       if (!intact) [[unlikely]]
