@@ -1,0 +1,44 @@
+"""Runs the suites that bench/run is asked for. docs/performance.md has the latest figures."""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+from typing import Callable
+
+import duktape
+import events
+import json_library
+import startup
+from harness import Bench
+
+SUITES: dict[str, Callable[[Bench], None]] = {
+    "events": events.measure,
+    "startup": startup.measure,
+    "duktape": duktape.measure,
+    "json": json_library.measure,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="bench/run")
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)} (all)")
+    parser.add_argument("--rounds", type=int, default=5, help="for each median (5)")
+    parser.add_argument("--work", type=Path, help="a folder to work in, whose builds are kept")
+    arguments = parser.parse_args()
+    for name in set(arguments.suites) - set(SUITES):
+        parser.error(f"there is no suite '{name}'")
+
+    with tempfile.TemporaryDirectory(prefix="weft-bench-") as temporary:
+        bench = Bench(arguments.work or Path(temporary), max(1, arguments.rounds))
+        bench.work.mkdir(exist_ok=True)
+        bench.work.chmod(0o755)  # LTTng runs as another user.
+        for name in arguments.suites or SUITES:
+            print(name, flush=True)
+            SUITES[name](bench)
+    print(f"{len(bench.missed)} targets missed")
+    return 1 if bench.missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
