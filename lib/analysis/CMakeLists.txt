@@ -5,4 +5,6 @@ weft_add_library(analysis
     report_table.cpp selection.cpp short_name.cpp slow_call_filter.cpp slowest_calls.cpp
     slowest_text.cpp spill_log.cpp text_output.cpp trace_summary.cpp trace_time.cpp tree_text.cpp
   DEPS weft_ctf weft_filter
-  TESTS call_builder_test.cpp random_calls_test.cpp short_name_test.cpp trace_time_test.cpp)
+  TESTS
+    call_builder_test.cpp duration_histogram_test.cpp random_calls_test.cpp short_name_test.cpp
+    trace_time_test.cpp)

@@ -73,6 +73,10 @@ struct Call {
     bool starts_stack = false;
     bool passed_filter = false;
     uint32_t outer_same = 0;  // The depth, from 1, of the nearest caller with the same function.
+    // In a function's outermost call: the next such call in its bucket, and the function's
+    // innermost call. In any other, the first is that outermost call.
+    uint32_t link = 0;
+    uint32_t innermost = 0;
     uint32_t arguments_offset = 0;
   } state;
 

@@ -2,9 +2,9 @@
 
 namespace weft::analysis {
 
-void CallStack::Grow(uint32_t function, size_t argument_size) {
+void CallStack::Grow(size_t argument_size) {
   if (depth_ == calls_.size()) calls_.resize(depth_ + depth_ / 2 + 8);
-  if (function >= innermost_.size()) innermost_.resize(function + function / 8 + 16);
+  buckets_.resize(kBuckets);
   if (argument_size > bytes_.size() - bytes_used_) {
     bytes_.resize(2 * (bytes_used_ + argument_size));
     for (Call& call : std::span(calls_).first(depth_)) {

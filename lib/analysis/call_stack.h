@@ -35,13 +35,19 @@ class CallStack {
 
   // Opens a call of `function`, with a copy of `arguments`.
   [[gnu::always_inline]] Call& Push(uint32_t function, Bytes arguments) {
-    if (calls_.begin() + depth_ == calls_.end() || function >= innermost_.size() ||
-        arguments.size() > bytes_.size() - bytes_used_) [[unlikely]] {
-      Grow(function, arguments.size());
+    if (calls_.begin() + depth_ == calls_.end() || arguments.size() > bytes_.size() - bytes_used_)
+        [[unlikely]] {
+      Grow(arguments.size());
     }
     Call& call = *std::construct_at(&calls_[depth_++]);
     call.function = function;
-    call.state.outer_same = std::exchange(innermost_[function], depth_);
+    if (const uint32_t outermost = Outermost(function); outermost != 0) {
+      call.state.link = outermost;
+      call.state.outer_same = std::exchange(calls_[outermost - 1].state.innermost, depth_);
+    } else {
+      call.state.link = std::exchange(buckets_[function % kBuckets], depth_);
+      call.state.innermost = depth_;
+    }
     call.state.arguments_offset = bytes_used_;
     uint8_t* const copy = bytes_.data() + bytes_used_;
     CopyShort(copy, arguments);
@@ -52,7 +58,11 @@ class CallStack {
 
   void Pop() {
     const Call& call = calls_[--depth_];
-    innermost_[call.function] = call.state.outer_same;
+    if (call.state.outer_same != 0) {
+      calls_[call.state.link - 1].state.innermost = call.state.outer_same;
+    } else {
+      buckets_[call.function % kBuckets] = call.state.link;
+    }
     bytes_used_ = call.state.arguments_offset;
     if (call.state.starts_stack) [[unlikely]] {
       stack_starts_.pop_back();
@@ -67,7 +77,8 @@ class CallStack {
   // The innermost open call of `function` for which `matches` holds.
   template <typename Predicate>
   std::optional<size_t> Find(uint32_t function, Predicate matches) const {
-    uint32_t depth = function < innermost_.size() ? innermost_[function] : 0;
+    uint32_t depth = empty() ? 0 : Outermost(function);
+    if (depth != 0) depth = calls_[depth - 1].state.innermost;
     while (depth != 0 && !matches(calls_[depth - 1])) depth = calls_[depth - 1].state.outer_same;
     return depth != 0 ? std::optional<size_t>(depth - 1) : std::nullopt;
   }
@@ -87,6 +98,16 @@ class CallStack {
   void Release() { *this = CallStack(); }
 
  private:
+  static constexpr uint32_t kBuckets = 512;
+
+  // The depth of the function's outermost open call, from 1, or 0.
+  uint32_t Outermost(uint32_t function) const {
+    uint32_t depth = buckets_[function % kBuckets];
+    while (depth != 0 && calls_[depth - 1].function != function)
+      depth = calls_[depth - 1].state.link;
+    return depth;
+  }
+
   // Most arguments are a few words, for which memcpy's call costs more than its work.
   static void CopyShort(uint8_t* to, Bytes from) {
     const size_t size = from.size();
@@ -100,13 +121,14 @@ class CallStack {
     }
   }
 
-  void Grow(uint32_t function, size_t argument_size);
+  void Grow(size_t argument_size);
 
   std::vector<Call> calls_;
   size_t depth_ = 0;
   std::vector<uint8_t> bytes_;
   size_t bytes_used_ = 0;
-  std::vector<uint32_t> innermost_;  // By function: the depth of its innermost call, from 1.
+  // Hashes the functions that are open. An array by function would be too large for many threads.
+  std::vector<uint32_t> buckets_;
   std::vector<uint32_t> stack_starts_;
 };
 

@@ -1,25 +1,40 @@
 #include "analysis/duration_histogram.h"
 
+#include <utility>
+
 namespace weft::analysis {
 
-void DurationHistogram::Cover(uint32_t bucket) {
-  if (counts_.empty()) first_bucket_ = bucket;
-  const uint32_t first = std::min(first_bucket_, bucket);
-  std::vector<uint64_t> counts(std::max<size_t>(first_bucket_ + counts_.size(), bucket + 1) -
+void DurationHistogram::AddOutside(uint32_t bucket) {
+  constexpr size_t kFew = 512;
+  few_.push_back(bucket);
+  if (counts_.empty() && few_.size() < kFew) return;
+  const auto [lowest, highest] = std::ranges::minmax(few_);
+  if (counts_.empty()) first_bucket_ = lowest;
+  const uint32_t first = std::min<uint32_t>(first_bucket_, lowest);
+  std::vector<uint32_t> counts(std::max<size_t>(first_bucket_ + counts_.size(), highest + 1) -
                                first);
   std::ranges::copy(counts_, counts.begin() + (first_bucket_ - first));
+  for (const uint16_t added : std::exchange(few_, {})) ++counts[added - first];
   counts_ = std::move(counts);
   first_bucket_ = first;
 }
 
 std::vector<DurationHistogram::Bucket> DurationHistogram::Buckets() const {
   std::vector<Bucket> buckets;
-  for (uint32_t i = 0; i < counts_.size(); ++i) {
-    if (counts_[i] == 0) continue;
-    const uint32_t bucket = first_bucket_ + i;
+  const auto add = [&](uint32_t bucket, uint64_t count) {
     const uint32_t shift = std::max(bucket >> kFineBits, 1U) - 1;
     const uint64_t low = uint64_t{bucket - (shift << kFineBits)} << shift;
-    buckets.push_back({low, low + ((uint64_t{1} << shift) - 1), counts_[i]});
+    if (buckets.empty() || buckets.back().low != low) {
+      buckets.push_back({low, low + ((uint64_t{1} << shift) - 1), 0});
+    }
+    buckets.back().count += count;
+  };
+  std::vector<uint16_t> few = few_;
+  std::ranges::sort(few);
+  for (const uint16_t bucket : few) add(bucket, 1);
+  for (uint32_t i = 0; i < counts_.size(); ++i) {
+    const uint64_t overflows = std::ranges::count(overflows_, first_bucket_ + i);
+    if (counts_[i] != 0 || overflows != 0) add(first_bucket_ + i, (overflows << 32) + counts_[i]);
   }
   return buckets;
 }

@@ -8,20 +8,21 @@
 namespace weft::analysis {
 
 // Counts durations in buckets that are 1/64 of a power of two wide, so a percentile is within 0.8%
-// of the true one, and exact below 128 ns. Only the range in use takes memory.
+// of the true one, and exact below 128 ns. It takes a few kilobytes at most.
 class DurationHistogram {
  public:
   void Add(uint64_t nanos) {
     const uint32_t bucket = BucketOf(nanos);
     if (bucket - first_bucket_ >= counts_.size()) [[unlikely]] {
-      Cover(bucket);
+      AddOutside(bucket);
+    } else if (++counts_[bucket - first_bucket_] == 0) [[unlikely]] {
+      overflows_.push_back(bucket);
     }
-    ++counts_[bucket - first_bucket_];
     min_ = std::min(min_, nanos);
     max_ = std::max(max_, nanos);
   }
 
-  bool empty() const { return counts_.empty(); }
+  bool empty() const { return counts_.empty() && few_.empty(); }
   uint64_t min() const { return empty() ? 0 : min_; }
   // The smallest duration that `percent` of them do not exceed. 0 if there are none.
   uint64_t Percentile(uint32_t percent) const;
@@ -42,12 +43,14 @@ class DurationHistogram {
     return (shift << kFineBits) + static_cast<uint32_t>(nanos >> shift);
   }
 
-  void Cover(uint32_t bucket);
+  void AddOutside(uint32_t bucket);
 
-  std::vector<uint64_t> counts_;
+  std::vector<uint32_t> counts_;
   uint32_t first_bucket_ = 0;
   uint64_t min_ = UINT64_MAX;
   uint64_t max_ = 0;
+  std::vector<uint16_t> few_;        // The bucket of each duration, until there are many.
+  std::vector<uint16_t> overflows_;  // A bucket for each 2^32 in it.
 };
 
 }  // namespace weft::analysis

@@ -100,7 +100,11 @@ uint64_t ThreadAndRow(const Thread& thread, uint32_t row) {
   if (call.outcome == Outcome::kThrew) ++totals.throws;
   if (call.outcome == Outcome::kSuspended || call.was_left) return;
   if (call.is_lower_bound()) ++totals.lower_bounds;
-  if (call.has_entry()) totals.durations.Add(call.running_time());
+  if (call.has_entry()) {
+    totals.durations.Add(call.running_time());
+  } else {
+    ++totals.without_entry;
+  }
 }
 
 }  // namespace

@@ -23,7 +23,8 @@ struct CallTotals {
   uint64_t max = 0;
   DurationHistogram durations;
   uint64_t throws = 0;
-  uint64_t lower_bounds = 0;  // Calls that took longer than was seen.
+  uint64_t lower_bounds = 0;   // Calls that took longer than was seen.
+  uint64_t without_entry = 0;  // Of those. They are not among the durations.
   uint64_t across_gaps = 0;
 
   bool empty() const { return calls == 0 && lower_bounds == 0 && sum == 0; }

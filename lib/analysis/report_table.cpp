@@ -110,7 +110,8 @@ std::string Cell(const CallTotals& totals, const Measure& measure) {
   const auto matters = [&](uint64_t count) {
     return count > 0 && (is_sum || measure.name == "max" || count * 100 >= totals.calls);
   };
-  return MarkedDuration(value, matters(totals.lower_bounds), matters(totals.across_gaps));
+  const uint64_t lower_bounds = totals.lower_bounds - (is_sum ? 0 : totals.without_entry);
+  return MarkedDuration(value, matters(lower_bounds), matters(totals.across_gaps));
 }
 
 std::string ChangeCell(const Line& line, const Measure& measure) {

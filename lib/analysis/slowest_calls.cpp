@@ -11,10 +11,11 @@ constexpr uint64_t kShare = 20;  // What takes less than 1/kShare of a call does
 constexpr size_t kMaxLevels = 32;
 constexpr size_t kMaxKeptSize = 1000;  // Above kShare * kMaxLevels, which is what trimming leaves.
 
-// Call::tag holds where the call's tallies start, and the depth of the nearest call around it,
-// itself included, that may be among the slowest.
+// Call::tag holds where the call's tallies start, and a duration: if this call or any around it
+// ends up among the slowest, it will have taken at least that long.
+constexpr uint64_t kNoCandidate = UINT32_MAX;
 size_t TallyStart(const Call& call) { return call.tag >> 32; }
-size_t CandidateDepth(const Call& call) { return call.tag & UINT32_MAX; }
+uint64_t LeastCandidate(const Call& call) { return call.tag & UINT32_MAX; }
 
 bool IsSlower(const SlowCall& a, const SlowCall& b) {
   return std::tie(b.call->facts.duration, a.call->facts.begin, a.depth) <
@@ -51,21 +52,30 @@ std::shared_ptr<const KeptCall> Keep(const Call& call, std::span<const Callees> 
 
 }  // namespace
 
-SlowestCalls::SlowestCalls(const Catalog& catalog, size_t count, size_t spare)
+SlowestCalls::SlowestCalls(const Catalog& catalog, size_t count, size_t spare, size_t per_function)
     : usual_{count, count == 0 ? UINT64_MAX : 0},
       early_{spare == 0 ? 0 : count + spare},
       finder_(catalog.classes.size()),
-      calls_and_time_(catalog.classes.size()) {}
+      functions_(catalog.classes.size()),
+      per_function_(per_function) {}
 
 void SlowestCalls::OnBegin(const Thread& thread, std::span<const Call> stack, const Event*) {
   if (thread.index >= threads_.size()) [[unlikely]] {
     threads_.resize(thread.index + 1);
   }
   const Call& call = stack.back();
-  const size_t candidate = call.selected      ? stack.size()
-                           : stack.size() > 1 ? CandidateDepth(stack[stack.size() - 2])
-                                              : 0;
-  call.tag = uint64_t{threads_[thread.index].tallies.size()} << 32 | candidate;
+  uint64_t least = kNoCandidate;
+  if (stack.size() > 1) {
+    const Call& caller = stack[stack.size() - 2];
+    least = std::max(LeastCandidate(caller), std::min(call.begin - caller.begin, kNoCandidate - 1));
+  }
+  if (call.selected) {
+    // An early call has no threshold of its function's, but is long beside the thread's past.
+    const uint64_t own =
+        std::min(functions_[call.function].threshold, 8 * (call.begin - thread.first_time));
+    least = std::min({least, call.resumed ? 0 : own, kNoCandidate - 1});
+  }
+  call.tag = uint64_t{threads_[thread.index].tallies.size()} << 32 | least;
 }
 
 void SlowestCalls::OnEnd(const Thread& thread, std::span<const Call> stack) {
@@ -73,18 +83,19 @@ void SlowestCalls::OnEnd(const Thread& thread, std::span<const Call> stack) {
   ThreadState& state = threads_[thread.index];
   const uint64_t duration = call.duration();
   state.last_end = call.end;
-  ++calls_and_time_[call.function].first;
-  calls_and_time_[call.function].second += duration;
+  FunctionState& function = functions_[call.function];
+  ++function.calls;
+  function.time += duration;
 
-  // Whichever slow call this one may come to explain, it will be no faster than these.
   const Call* caller = stack.size() > 1 ? &stack[stack.size() - 2] : nullptr;
-  const size_t candidate = caller != nullptr ? CandidateDepth(*caller) : 0;
-  const bool may_explain = candidate != 0 && duration * kShare >= usual_.threshold &&
-                           duration * kShare >= call.end - stack[candidate - 1].begin;
-  const bool is_slow = call.running_time() >= usual_.threshold && call.selected &&
-                       call.outcome != Outcome::kSuspended &&
-                       (call.has_entry() || call.running_time() > 0) &&
-                       call.running_time() >= RankingFor(thread, call).threshold;
+  const uint64_t least = caller != nullptr ? LeastCandidate(*caller) : kNoCandidate;
+  const bool may_explain =
+      least != kNoCandidate &&
+      duration * kShare >= std::max({least, usual_.threshold, call.end - caller->begin});
+  const uint64_t time = call.running_time();
+  const bool is_slow = time >= usual_.threshold && call.selected &&
+                       time >= (IsEarly(thread, call) ? early_.threshold : function.threshold) &&
+                       call.outcome != Outcome::kSuspended && (call.has_entry() || time > 0);
   std::shared_ptr<const KeptCall> kept;
   if (may_explain || is_slow) [[unlikely]] {
     kept = Keep(call, std::span(state.tallies).subspan(TallyStart(call)));
@@ -92,7 +103,7 @@ void SlowestCalls::OnEnd(const Thread& thread, std::span<const Call> stack) {
   }
   while (state.tallies.size() > TallyStart(call)) state.tallies.pop_back();
 
-  if (candidate == 0) return;
+  if (least == kNoCandidate) return;
   Callees& callees = finder_.FindOrAdd(state.tallies, TallyStart(*caller), call.function);
   ++callees.count;
   callees.time += duration;
@@ -101,15 +112,26 @@ void SlowestCalls::OnEnd(const Thread& thread, std::span<const Call> stack) {
   }
 }
 
-SlowestCalls::Ranking& SlowestCalls::RankingFor(const Thread& thread, const Call& call) {
-  const bool is_early = call.begin - thread.first_time <= call.duration() / 8;
-  return is_early && early_.size > 0 ? early_ : usual_;
+bool SlowestCalls::IsEarly(const Thread& thread, const Call& call) const {
+  return early_.size > 0 && call.begin - thread.first_time <= call.duration() / 8;
+}
+
+void SlowestCalls::LimitFunction(uint32_t function) {
+  std::vector<SlowCall>& calls = usual_.calls;
+  const auto is_other = [&](const SlowCall& slow) { return slow.call->facts.function != function; };
+  const size_t first = std::ranges::partition(calls, is_other).begin() - calls.begin();
+  if (calls.size() - first >= per_function_) {
+    std::sort(calls.begin() + first, calls.end(), IsSlower);
+    calls.resize(first + per_function_);
+    functions_[function].threshold = calls.back().call->facts.duration + 1;
+  }
+  std::ranges::make_heap(calls, IsSlower);
 }
 
 void SlowestCalls::Consider(const Thread& thread, std::span<const Call> stack,
                             std::shared_ptr<const KeptCall> kept) {
   const Call& call = stack.back();
-  Ranking& ranking = RankingFor(thread, call);
+  Ranking& ranking = IsEarly(thread, call) ? early_ : usual_;
   std::vector<SlowCall>& calls = ranking.calls;
   if (call.resumed) {
     auto whole = std::make_shared<KeptCall>(*kept);
@@ -140,6 +162,7 @@ void SlowestCalls::Consider(const Thread& thread, std::span<const Call> stack,
     caller.arguments.assign(open.arguments.begin(), open.arguments.end());
   }
   std::ranges::push_heap(calls, IsSlower);
+  if (&ranking == &usual_ && per_function_ < usual_.size) LimitFunction(call.function);
   if (calls.size() > ranking.size) {
     std::ranges::pop_heap(calls, IsSlower);
     calls.pop_back();
@@ -154,9 +177,9 @@ std::vector<SlowCall> SlowestCalls::Take() {
   for (SlowCall& slow : calls) {
     const CallFacts& facts = slow.call->facts;
     const uint64_t life = threads_[slow.thread.index].last_end - slow.thread.first_time;
-    const auto [count, time] = calls_and_time_[facts.function];
+    const FunctionState& function = functions_[facts.function];
     slow.is_lifelong = facts.duration >= life - life / 10 && facts.self < facts.duration / 2 &&
-                       time / count >= facts.duration / 4;
+                       function.time / function.calls >= facts.duration / 4;
     slow.call = Trimmed(*slow.call, (facts.duration - slow.earlier_time) / kShare, kMaxLevels);
   }
   return calls;

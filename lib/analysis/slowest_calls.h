@@ -46,8 +46,10 @@ struct SlowCall {
 
 class SlowestCalls : public CallVisitor {
  public:
-  // Beyond `count`, it keeps up to `spare` slower calls that may turn out to be lifelong.
-  SlowestCalls(const Catalog& catalog, size_t count, size_t spare = 0);
+  // Keeps `count` calls, at most `per_function` of them of one function, and besides those up to
+  // `spare` that may turn out to be lifelong.
+  SlowestCalls(const Catalog& catalog, size_t count, size_t spare = 0,
+               size_t per_function = SIZE_MAX);
 
   void OnBegin(const Thread& thread, std::span<const Call> stack, const Event* cause) override;
   void OnEnd(const Thread& thread, std::span<const Call> stack) override;
@@ -67,7 +69,14 @@ class SlowestCalls : public CallVisitor {
     std::vector<SlowCall> calls;  // A heap, with the fastest first.
   };
 
-  Ranking& RankingFor(const Thread& thread, const Call& call);
+  struct FunctionState {
+    uint64_t calls = 0;
+    uint64_t time = 0;
+    uint64_t threshold = 0;  // Set once it has its share of the usual ranking.
+  };
+
+  bool IsEarly(const Thread& thread, const Call& call) const;
+  void LimitFunction(uint32_t function);
   void Consider(const Thread& thread, std::span<const Call> stack,
                 std::shared_ptr<const KeptCall> kept);
 
@@ -75,7 +84,8 @@ class SlowestCalls : public CallVisitor {
   Ranking early_;  // Calls that began with their threads.
   std::vector<ThreadState> threads_;
   TallyFinder finder_;
-  std::vector<std::pair<uint64_t, uint64_t>> calls_and_time_;  // By function.
+  std::vector<FunctionState> functions_;
+  size_t per_function_;
 };
 
 }  // namespace weft::analysis

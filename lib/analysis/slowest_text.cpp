@@ -133,6 +133,10 @@ void ShowSlowest(std::span<const SlowCall> calls, size_t count, bool overview,
     ShowOrigin(slow, formatter, out);
     if (--count == 0) break;
   }
+  if (!overview) return;
+  out.EndLine();
+  out.Append("This is an overview; -e FUNCTION or -n N lists every slow call.", Style::kQuiet);
+  out.EndLine();
 }
 
 void ShowSlowestJson(std::span<const SlowCall> calls, size_t count, bool overview,

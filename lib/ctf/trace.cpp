@@ -15,6 +15,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kMaxMetadataSize = size_t{1} << 30;
+constexpr size_t kMaxGaps = 500'000;
 constexpr int kMaxFolderDepth = 8;
 
 // What a folder holds at one moment.
@@ -198,11 +199,39 @@ class TraceLoader {
         {packet.head.process, packet.head.cpu, gap->begin_time, gap->end_time, gap->lost}));
   }
 
+  // Makes room by joining the half of each process's gaps that are nearest to the one before. The
+  // counts stay exact, and more calls are marked as spanning a gap.
+  void JoinGaps() {
+    std::vector<Gap>& gaps = trace_.gaps;
+    std::ranges::sort(gaps, {},
+                      [](const Gap& gap) { return std::pair(gap.process, gap.begin_time); });
+    const auto distance = [](const Gap& a, const Gap& b) {
+      return a.process != b.process ? UINT64_MAX
+                                    : b.begin_time - std::min(a.end_time, b.begin_time);
+    };
+    std::vector<uint64_t> distances(gaps.size() - 1);
+    std::transform(gaps.begin(), gaps.end() - 1, gaps.begin() + 1, distances.begin(), distance);
+    const auto median = distances.begin() + distances.size() / 2;
+    std::ranges::nth_element(distances, median);
+    size_t last = 0;
+    for (const Gap& gap : std::span(gaps).subspan(1)) {
+      if (distance(gaps[last], gap) > std::min(*median, UINT64_MAX - 1)) {
+        gaps[++last] = gap;
+        continue;
+      }
+      gaps[last].end_time = std::max(gaps[last].end_time, gap.end_time);
+      gaps[last].lost += gap.lost;
+    }
+    gaps.resize(last + 1);
+    gap_limit_ = std::max(kMaxGaps, gaps.size() + gaps.size() / 2);
+  }
+
   // Returns whether the files are as they were closed, and their indexes lead to all `count` gaps.
   bool TakeIndexedGaps(const Chunk& chunk, uint64_t count) {
     const auto changed = [](const StreamFile& file) { return file.written_size != file.size; };
     if (std::ranges::any_of(chunk.streams, changed)) return false;
     if (count == 0) return true;
+    if (count > kMaxGaps / 4 || trace_.gaps.size() + count > kMaxGaps) return false;
     const size_t before = trace_.gaps.size();
     for (const StreamFile& file : chunk.streams) {
       StreamCursor cursor = QuietCursor(file);
@@ -228,6 +257,7 @@ class TraceLoader {
           AddProcess(*process, {.pid = head.pid, .start_time = head.begin_time}, chunk, snapshot);
         }
         if (head.is_gap()) AddGap(chunk, cursor, *packet);
+        if (trace_.gaps.size() > gap_limit_) JoinGaps();
       }
     }
     return settled_time;
@@ -240,6 +270,7 @@ class TraceLoader {
   // The index, and how many chunks there were when it was last declared.
   std::map<std::tuple<Uuid, int32_t, uint64_t>, std::pair<uint32_t, size_t>> processes_;
   std::set<std::string> notices_;
+  size_t gap_limit_ = kMaxGaps;
 };
 
 bool HasMetadata(const fs::path& folder) {

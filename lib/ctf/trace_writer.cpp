@@ -103,6 +103,7 @@ class TraceWriter final : public TraceSink {
     }
     if (process.index == pids_.size()) pids_.emplace_back();
     pids_[process.index] = process.pid;
+    if (failure_ && late_notes_.size() < kReserveSize / 4) AppendBlock(late_notes_, process);
     return AddNote(process);
   }
 
@@ -155,7 +156,7 @@ class TraceWriter final : public TraceSink {
     if (unstored_.lost > 0) Check(StoreGap(unstored_));
     files_.FlushIndexes();
     if (failure_) {
-      unwritten_metadata_.clear();
+      unwritten_metadata_ = late_notes_;
       AppendBlock(unwritten_metadata_, NoticeNote{"recording stopped: " + failure_->message});
       Check(FlushMetadata());
       unwritten_metadata_.clear();
@@ -285,6 +286,7 @@ class TraceWriter final : public TraceSink {
   std::string reserve_path_;
   ScopedFd metadata_;
   std::string unwritten_metadata_;
+  std::string late_notes_;  // How processes ended after a failure, as far as the reserve has room.
   uint64_t metadata_size_ = 0;
   std::vector<EventShape> shapes_;
   std::vector<int32_t> pids_;

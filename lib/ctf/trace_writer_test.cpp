@@ -164,6 +164,18 @@ TEST(ReadEvents, SeeksToTheSelectedTimeWhateverTheIndexSays) {
   EXPECT_EQ(Collected(temp / "t", window).events, events);
 }
 
+TEST(ReadEvents, CountlessGapsAreJoinedAndStillCountedExactly) {
+  constexpr uint64_t kGaps = 510'000;
+  const TemporaryFolder temp;
+  const auto sink = Start(temp / "t");
+  for (uint64_t i = 1; i <= kGaps; ++i)
+    ASSERT_TRUE(sink->WriteGap({0, 0, i * 10, i * 10 + i % 7, 3}));
+  ASSERT_TRUE(sink->Close(0));
+  const Collected read(temp / "t");
+  EXPECT_LT(read.gaps.size(), kGaps * 3 / 4);
+  EXPECT_EQ(read.lost, 3 * kGaps);
+}
+
 TEST(ReadEvents, FoldersOfTracesReadAsOne) {
   const TemporaryFolder temp;
   for (const uint64_t chunk : {0, 1, 2}) {

@@ -10,6 +10,8 @@ constexpr uint64_t kMaxCount = 100'000;
 // Room for the calls that do not count in an overview.
 constexpr uint64_t kOverviewCandidates = 60;
 constexpr uint64_t kMaxLifelong = 200;
+// So that one function that waits often, as for work, cannot hide the rare slow call of another.
+constexpr size_t kOverviewPerFunction = 3;
 
 class SlowestCommand : public ReadingCommand {
  public:
@@ -33,7 +35,8 @@ class SlowestCommand : public ReadingCommand {
     const bool overview = !count_ && !selection.chooses_calls();
     const uint64_t count = count_.value_or(kDefaultCount);
     analysis::SlowestCalls finder(trace.catalog, overview ? kOverviewCandidates : count,
-                                  overview ? kMaxLifelong : 0);
+                                  overview ? kMaxLifelong : 0,
+                                  overview && !json() ? kOverviewPerFunction : SIZE_MAX);
     analysis::VisitCalls(trace, selection, finder, Progress());
     const std::vector<analysis::SlowCall> calls = finder.Take();
 
