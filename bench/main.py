@@ -9,6 +9,7 @@ from typing import Callable
 import duktape
 import events
 import json_library
+import readers
 import startup
 from harness import Bench
 
@@ -16,6 +17,7 @@ SUITES: dict[str, Callable[[Bench], None]] = {
     "events": events.measure,
     "startup": startup.measure,
     "duktape": duktape.measure,
+    "readers": readers.measure,
     "json": json_library.measure,
 }
 

@@ -18,8 +18,9 @@ struct KeptCall;
 struct Callees {
   uint32_t key = 0;  // The function.
   uint64_t count = 0;
-  uint64_t time = 0;
   std::shared_ptr<const KeptCall> slowest;  // Null if it took too little to matter.
+  // Apart from `count`: side by side they are added as one vector, which stalls on a new tally.
+  uint64_t time = 0;
 };
 
 struct KeptCall {
