@@ -56,16 +56,37 @@
   ret
 .endm
 
-// Leaves the ring's header in %r13 and the place for `size` bytes in %rbp, or jumps to `slow`.
-// Takes the rseq area's offset in %rdx, and leaves the thread state's there.
-.macro reserve size, slow
-  movzwl (%r11), %eax
-  cmp $255, %eax
-  ja \slow
+// Starts the sequence `name`, and leaves the rseq area's offset in %rdx.
+.macro start_sequence name
+  .pushsection .data.rel.ro.weft_rseq, "aw"
+  .balign 32
+.L\name\()_sequence:
+  .long 0, 0
+  .quad .L\name\()_start, .L\name\()_end - .L\name\()_start, .L\name\()_slow
+  .popsection
+  mov weft_rseq_offset(%rip), %rdx
+  lea .L\name\()_sequence(%rip), %rax
+  mov %rax, %fs:WEFT_RSEQ_CS(%rdx)
+.L\name\()_start:
+.endm
+
+.macro abort_sequence name
+  .byte 0x0f, 0xb9, 0x3d  // With the signature, an instruction that traps.
+  .long WEFT_RSEQ_SIGNATURE
+.L\name\()_slow:
+.endm
+
+// Leaves in %rbx the view of the slot that the flag's value in %eax names, or jumps to `slow`.
+.macro find_view slow
   lea weft_process(%rip), %rbx
   mov (%rbx,%rax,8), %rbx
   test %rbx, %rbx
   jz \slow
+.endm
+
+// Leaves the ring's header in %r13, the place for `size` bytes in %rbp and the thread state's offset
+// in %rdx, or jumps to `slow`.
+.macro reserve size, slow
   mov %fs:WEFT_RSEQ_CPU_ID(%rdx), %ebp
   cmp WEFT_VIEW_CPU_RINGS(%rbx), %ebp
   jae \slow
@@ -86,13 +107,13 @@
   and WEFT_VIEW_RING_MASK(%rbx), %rax
   add %rax, %rbp
   and WEFT_VIEW_CAPACITY(%rbx), %eax
-  add $\size, %eax
+  add \size, %eax
   cmp WEFT_VIEW_CAPACITY(%rbx), %eax
   ja \slow
 .endm
 
-// Fills in the abi::RecordPrefix at %rbp.
-.macro prefix count
+// Fills in the abi::RecordPrefix at %rbp, but for its header, whose id it leaves in %rax.
+.macro prefix
   mov %fs:WEFT_THREAD_TID(%rdx), %ebx
   rdtsc
   mov %eax, (%rbp)
@@ -104,9 +125,6 @@
   mov %r11d, %eax
   add WEFT_MODULE_ID_BIAS(%r12), %eax
   shl $11, %rax
-  movabs $((2 * \count) << 44 | (2 * \count)), %rdx
-  or %rdx, %rax
-  mov %rax, 16(%rbp)
 .endm
 
 .macro word index, count, from
@@ -122,12 +140,16 @@
 
 .macro entry name, count, is_result=0
   begin \name
-  mov weft_rseq_offset(%rip), %rdx
-  lea .L\name\()_sequence(%rip), %rax
-  mov %rax, %fs:WEFT_RSEQ_CS(%rdx)
-.L\name\()_start:
-  reserve (24+8*\count), .L\name\()_slow
-  prefix \count
+  start_sequence \name
+  movzwl (%r11), %eax
+  cmp $255, %eax
+  ja .L\name\()_slow
+  find_view .L\name\()_slow
+  reserve $(24+8*\count), .L\name\()_slow
+  prefix
+  movabs $((2 * \count) << 44 | (2 * \count)), %rdx
+  or %rdx, %rax
+  mov %rax, 16(%rbp)
   .if \is_result
     mov SAVED_RAX, %rax
     mov %rax, 24(%rbp)
@@ -145,9 +167,7 @@
   .cfi_remember_state
   finish
   .cfi_restore_state
-  .byte 0x0f, 0xb9, 0x3d  // With the signature, an instruction that traps.
-  .long WEFT_RSEQ_SIGNATURE
-.L\name\()_slow:
+  abort_sequence \name
   mov $(8 * \count), %ebx
   .if \is_result
     lea SAVED_RAX, %r13
@@ -157,13 +177,6 @@
   jmp weft_entry_general
   .cfi_endproc
   .size \name, . - \name
-
-  .pushsection .data.rel.ro.weft_rseq, "aw"
-  .balign 32
-.L\name\()_sequence:
-  .long 0, 0
-  .quad .L\name\()_start, .L\name\()_end - .L\name\()_start, .L\name\()_slow
-  .popsection
 .endm
 
   .text
@@ -179,8 +192,8 @@
   begin weft_entry_block
   mov %rdi, %r13
   mov %esi, %ebx
-// Calls weft_record with %ebx bytes of words at %r13. The argument registers are saved in order, so
-// that they can be those words.
+// Takes %ebx bytes of words at %r13. The argument registers are saved in order, so that they can be
+// those words.
 weft_entry_general:
   mov SAVED_RDX, %rdx
   save %r9
@@ -190,17 +203,114 @@ weft_entry_general:
   .cfi_adjust_cfa_offset 8
   save %rsi
   save %rdi
+  mov %r13, %rcx
+  mov %ebx, %r8d
+
+  // A second sequence serves hand-written events whose plan only copies C strings: find the plan,
+  start_sequence text
+  movzbl (%r11), %eax
+  cmp 1(%r11), %al
+  jne .Ltext_slow
+  find_view .Ltext_slow
+  imul $WEFT_MODULE_ENTRY_SIZE, WEFT_MODULE_TABLE_INDEX(%r12), %eax
+  add WEFT_VIEW_MODULE_PLANS(%rbx), %rax
+  mov (%rax), %eax
+  mov %r11, %rsi
+  sub WEFT_MODULE_FLAGS(%r12), %rsi
+  lea (%rax,%rsi,2), %rsi
+  cmp WEFT_VIEW_PLANS_SIZE(%rbx), %rsi
+  jae .Ltext_slow
+  mov WEFT_VIEW_PLANS(%rbx), %r9
+  add (%r9,%rsi), %eax
+  cmp WEFT_VIEW_PLANS_SIZE(%rbx), %rax
+  jae .Ltext_slow
+  add %rax, %r9
+  cmpl $WEFT_STEP_VOUCHED_TEXT, WEFT_PLAN_STEPS(%r9)
+  jne .Ltext_slow
+  // make room for as many bytes as a header's short length can count,
+  reserve $WEFT_TEXT_ROOM, .Ltext_slow
+  cmp $(WEFT_TEXT_ROOM / 2), %r8d
+  ja .Ltext_slow
+  prefix
+  mov %rax, 16(%rbp)
+  // copy the words,
+  xor %edi, %edi
+1:
+  mov (%rcx,%rdi), %rax
+  mov %rax, 24(%rbp,%rdi)
+  add $8, %edi
+  cmp %r8d, %edi
+  jb 1b
+  // and then each text, a word at a time. %edi counts the payload, and %ebx the steps.
+  movzbl (%r9), %ebx
+2:
+  cmpl $WEFT_STEP_VOUCHED_TEXT, WEFT_PLAN_STEPS(%r9)
+  jne .Ltext_slow
+  movzwl WEFT_PLAN_STEPS + WEFT_STEP_POINTER(%r9), %esi
+  cmp %r8d, %esi
+  jae .Ltext_slow
+  mov (%rcx,%rsi), %rsi
+  test %rsi, %rsi
+  jz .Ltext_slow
+  add $8, %edi
+  sub %rdi, %rsi
+  shl $16, %ebx
+  or %edi, %ebx  // For now, the low half is where the text starts.
+3:
+  lea (%rsi,%rdi), %eax  // No word may reach into another page, or past the room.
+  and $0xfff, %eax
+  cmp $0xff8, %eax
+  ja .Ltext_slow
+  cmp $(WEFT_TEXT_ROOM - 24 - 16), %edi
+  ja .Ltext_slow
+  mov (%rsi,%rdi), %rdx
+  mov %rdx, 24(%rbp,%rdi)
+  add $8, %edi
+  mov %rdx, %rax
+  not %rdx
+  sub .Lones(%rip), %rax
+  and %rdx, %rax
+  and .Lhigh_bits(%rip), %rax
+  jz 3b
+  bsf %rax, %rax
+  shr $3, %eax
+  movzwl %bx, %edx
+  shr $16, %ebx
+  lea -8(%rdi,%rax), %eax
+  sub %edx, %eax
+  cmp WEFT_PLAN_STEPS + WEFT_STEP_LIMIT(%r9), %ax
+  ja .Ltext_slow
+  mov %eax, 24 - 8(%rbp,%rdx)
+  movl $WEFT_READ_WHOLE, 24 - 4(%rbp,%rdx)
+  lea 7(%rdx,%rax), %edi
+  and $-8, %edi
+  add $WEFT_STEP_SIZE, %r9
+  dec %bl
+  jnz 2b
+  mov %rdi, %rax
+  shl $42, %rax
+  mov %edi, %edx
+  shr $2, %edx
+  or %rdx, %rax
+  or %rax, 16(%rbp)
+  prefetchw 512(%rbp)
+  add $24, %edi
+  shl $WEFT_RING_COUNT_BITS, %rdi
+  inc %rdi
+  add %rdi, WEFT_RING_COMMIT(%r13)
+.Ltext_end:
+  jmp .Ldone
+  abort_sequence text
   mov %rsp, %rbp
   .cfi_def_cfa_register %rbp
   and $-16, %rsp
   mov %r12, %rdi
   mov %r11, %rsi
   mov %r10, %rdx
-  mov %r13, %rcx
-  mov %ebx, %r8d
   call weft_record
   mov %rbp, %rsp
   .cfi_def_cfa_register %rsp
+.Ldone:
   restore %rdi
   restore %rsi
   pop %rdx
@@ -211,6 +321,13 @@ weft_entry_general:
   finish
   .cfi_endproc
   .size weft_entry_block, . - weft_entry_block
+
+  .section .rodata
+  .balign 8
+.Lones:
+  .quad 0x0101010101010101
+.Lhigh_bits:
+  .quad 0x8080808080808080
 
   .section .data.rel.ro, "aw"
   .balign 8

@@ -1,7 +1,7 @@
 #include "runtime/offer.h"
 
-#include <poll.h>
 #include <sys/auxv.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -17,7 +17,6 @@ namespace weft::runtime {
 namespace {
 
 char g_recorders[abi::kSlotCount * sizeof sockaddr_un::sun_path];
-bool g_asks_session;
 
 template <typename... Args>
 long SyscallUninterrupted(Args... args) {
@@ -71,28 +70,17 @@ void OfferToNamed(const char* name, size_t length) {
   Syscall(SYS_close, socket);
 }
 
-void OfferWithinSession() {
-  constexpr size_t kPrefixLength = sizeof abi::kSessionSocketPrefix - 1;
-  char name[kPrefixLength + 9];
-  CopyBytes(name, abi::kSessionSocketPrefix, kPrefixLength);
-  const long session = Syscall(SYS_getsid, 0);
-  for (int i = 0; i < 8; ++i)
-    name[kPrefixLength + i] = "0123456789abcdef"[session >> (28 - 4 * i) & 15];
-
-  long socket = -1;
-  for (int i = 0; i < abi::kSessionSocketCount; ++i) {
-    if (socket < 0)
-      socket = Syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (socket < 0) return;
-    name[sizeof name - 1] = static_cast<char>('0' + i);
-    if (!Connect(socket, name, sizeof name, true)) continue;
-    pollfd reply{static_cast<int>(socket), POLLIN, 0};
-    timespec patience{0, 250'000'000};  // The kernel counts it down.
-    if (SendOffer(socket)) SyscallUninterrupted(SYS_ppoll, &reply, 1, &patience, nullptr, 0);
-    Syscall(SYS_close, socket);
-    socket = -1;
+void FindRecorderInLimit() {
+  rlimit limit{};
+  if (Syscall(SYS_prlimit64, 0, RLIMIT_LOCKS, nullptr, &limit) != 0 ||
+      (limit.rlim_cur ^ abi::kRecorderLimitTag) >> 4 * abi::kRecorderNumberDigits != 0) {
+    return;
   }
-  if (socket >= 0) Syscall(SYS_close, socket);
+  constexpr size_t kPrefixLength = sizeof abi::kRecorderSocketPrefix - 1;
+  CopyBytes(g_recorders, abi::kRecorderSocketPrefix, kPrefixLength);
+  for (int i = abi::kRecorderNumberDigits; i-- > 0; limit.rlim_cur /= 16) {
+    g_recorders[kPrefixLength + i] = "0123456789abcdef"[limit.rlim_cur % 16];
+  }
 }
 
 }  // namespace
@@ -102,7 +90,7 @@ void FindRecorders() {
   for (size_t i = 0; names != nullptr && names[i] != '\0' && i + 1 < sizeof g_recorders; ++i) {
     g_recorders[i] = names[i];
   }
-  g_asks_session = names == nullptr && getauxval(AT_SECURE) == 0;
+  if (names == nullptr && getauxval(AT_SECURE) == 0) FindRecorderInLimit();
 }
 
 bool OfferToRecorders() {
@@ -112,10 +100,7 @@ bool OfferToRecorders() {
     OfferToNamed(name, length);
     name += name[length] == ':' ? length + 1 : length;
   }
-  if (g_asks_session) OfferWithinSession();
-  const bool taken = IsRecorded();
-  g_asks_session = g_asks_session && taken;  // Or every fork would ask again.
-  return taken;
+  return IsRecorded();
 }
 
 }  // namespace weft::runtime

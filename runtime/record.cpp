@@ -156,15 +156,14 @@ class Delivery {
 
 // The probe's plan in a slot, or null if it has none that lies within bounds.
 const abi::ReadPlan* FindPlan(const Event& event, int slot, const SlotView& view) {
-  const uint8_t* area = view.range + view.layout.plans;
   const uint64_t table =
       abi::LoadRelaxed(weft_process.control->modules[event.module->table_index].plans[slot]);
   const uint64_t place = table + sizeof(uint32_t) * (event.flag - event.module->flags_begin);
   if (place + sizeof(uint32_t) > view.config.plans_size) return nullptr;
-  const uint64_t plan = table + LoadBytes<uint32_t>(area + place);
+  const uint64_t plan = table + LoadBytes<uint32_t>(view.plans + place);
   // Its steps may run past the plans, but not past the rings that follow.
   if (plan == table || plan > view.config.plans_size) return nullptr;
-  return reinterpret_cast<const abi::ReadPlan*>(area + plan);
+  return reinterpret_cast<const abi::ReadPlan*>(view.plans + plan);
 }
 
 void RecordInSlot(const Event& event, int index, const SlotView& view, abi::Slot& slot) {

@@ -84,9 +84,6 @@ abi::Control* MapNewFile(int fd) {
   g_file.spare = reinterpret_cast<uint8_t*>(address) + abi::kControlSize;
   g_file.spare_offset = abi::kControlSize;
   g_file.piece_count = 0;
-  // What grows from the spare keeps these. A child that is not wiped must not fault on its rings.
-  Syscall(SYS_madvise, g_file.spare, abi::kPageSize, MADV_DONTDUMP);
-  if (weft_image.wipes_on_fork) Syscall(SYS_madvise, g_file.spare, abi::kPageSize, MADV_DONTFORK);
   auto* control = reinterpret_cast<abi::Control*>(address);
   control->cursor = abi::kControlSize;
   control->file_size = size;
@@ -105,6 +102,10 @@ long Extend(uint64_t kept_end, uint64_t end) {
                               end - start + abi::kPageSize, MREMAP_MAYMOVE);
   if (Failed(result)) return result;
   auto* address = reinterpret_cast<uint8_t*>(result);
+  Syscall(SYS_madvise, address, end - start + abi::kPageSize, MADV_DONTDUMP);
+  // A child that is not wiped must not fault on its parent's rings.
+  if (weft_image.wipes_on_fork)
+    Syscall(SYS_madvise, address, end - start + abi::kPageSize, MADV_DONTFORK);
   if (kept_end > start) g_file.pieces[g_file.piece_count++] = {start, kept_end - start, address};
   g_file.spare = address + (end - start);
   g_file.spare_offset = end;
@@ -124,6 +125,8 @@ abi::Control* CreateSharedFile() {
 void LeaveParentsFile() {
   if (const int fd = SharedFileDescriptor(); fd >= 0) Syscall(SYS_close, fd);
   g_file.fd = 0;
+  // Once it has grown, the spare is not inherited.
+  if (g_file.spare_offset == abi::kControlSize) Syscall(SYS_munmap, g_file.spare, abi::kPageSize);
   // A signal handler that forks returns to the probe that it interrupted, in the child too. That
   // must find blank memory where the rings were.
   const int placement = weft_image.wipes_on_fork ? MAP_FIXED_NOREPLACE : MAP_FIXED;
@@ -144,11 +147,17 @@ int SharedFileDescriptor() {
 uint64_t ShareRange(void* address, uint64_t size) {
   abi::Control& control = *weft_image.control;
   const uint64_t offset = abi::AddRelaxed(control.cursor, size);
+  const int fd = SharedFileDescriptor();
   if (offset + size > abi::LoadAcquire(control.file_size)) {  // Pairs with whoever grew it.
-    const int fd = SharedFileDescriptor();
     const uint64_t file_size = fd < 0 ? 0 : GrowFile(fd, offset + size);
     if (file_size == 0) return 0;
     abi::StoreRelease(control.file_size, file_size);
+  }
+  if (fd >= 0) {
+    return Failed(Syscall(SYS_mmap, address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                          fd, offset))
+               ? 0
+               : offset;
   }
   const long range = Extend(offset, offset + size);
   if (Failed(range)) return 0;

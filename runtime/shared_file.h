@@ -1,5 +1,5 @@
-// The memfd, and the runtime's mappings of it. Once it exists, new ranges are reached by growing a
-// spare mapping, so nothing depends on a descriptor that the program may close.
+// The memfd, and the runtime's mappings of it. Every range can be reached by growing a spare
+// mapping, so nothing depends on a descriptor that the program may close.
 // All but SharedFileDescriptor need a ScopedSetup.
 #pragma once
 

@@ -25,6 +25,9 @@ long BuildView(const abi::Slot& slot, uint32_t epoch, SlotView& view) {
   view.ring_mask = view.data_stride - 1;
   view.capacity = (1U << view.config.sub_buffer_shift) - 1;
   view.cpu_rings = view.config.cpu_rings;
+  view.plans = view.range + view.layout.plans;
+  view.plans_size = view.config.plans_size;
+  view.module_plans = &weft_process.control->modules[0].plans[&slot - weft_process.control->slots];
   view.epoch = epoch;
   view.stamp = weft_process.stamp;
   return 0;

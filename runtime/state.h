@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "abi/control.h"
+#include "abi/read_plan.h"
 #include "abi/ring_layout.h"
 #include "abi/shared_word.h"
 #include "runtime/offsets.h"
@@ -25,6 +26,9 @@ struct SlotView {
   uint32_t cpu_rings;
   uint32_t epoch;
   uint32_t stamp;
+  const uint8_t* plans;
+  uint64_t plans_size;
+  const uint32_t* module_plans;  // This slot's, in the first abi::ModuleEntry.
 
   abi::SlotConfig config;
   abi::RangeLayout layout;
@@ -85,7 +89,16 @@ inline bool MaySyscall() { return !abi::LoadRelaxed(weft_image.sandboxed); }
 
 static_assert(offsetof(struct rseq, cpu_id) == WEFT_RSEQ_CPU_ID &&
               offsetof(struct rseq, rseq_cs) == WEFT_RSEQ_CS && RSEQ_SIG == WEFT_RSEQ_SIGNATURE);
-static_assert(offsetof(abi::Module, id_bias) == WEFT_MODULE_ID_BIAS);
+static_assert(offsetof(abi::Module, flags_begin) == WEFT_MODULE_FLAGS &&
+              offsetof(abi::Module, id_bias) == WEFT_MODULE_ID_BIAS &&
+              offsetof(abi::Module, table_index) == WEFT_MODULE_TABLE_INDEX &&
+              sizeof(abi::ModuleEntry) == WEFT_MODULE_ENTRY_SIZE);
+static_assert(sizeof(abi::ReadPlan) == WEFT_PLAN_STEPS && sizeof(abi::ReadStep) == WEFT_STEP_SIZE &&
+              offsetof(abi::ReadStep, pointer_offset) == WEFT_STEP_POINTER &&
+              offsetof(abi::ReadStep, limit) == WEFT_STEP_LIMIT &&
+              (static_cast<int>(abi::ReadKind::kText) | abi::kVouched << 8) ==
+                  WEFT_STEP_VOUCHED_TEXT &&
+              static_cast<int>(abi::ReadState::kWhole) == WEFT_READ_WHOLE);
 static_assert(offsetof(ProcessState, fast_views) == 0);
 static_assert(offsetof(ThreadState, tid) == WEFT_THREAD_TID &&
               offsetof(ThreadState, stamp) == WEFT_THREAD_STAMP);
@@ -96,7 +109,10 @@ static_assert(offsetof(SlotView, range) == WEFT_VIEW_RANGE &&
               offsetof(SlotView, capacity) == WEFT_VIEW_CAPACITY &&
               offsetof(SlotView, cpu_rings) == WEFT_VIEW_CPU_RINGS &&
               offsetof(SlotView, epoch) == WEFT_VIEW_EPOCH &&
-              offsetof(SlotView, stamp) == WEFT_VIEW_STAMP);
+              offsetof(SlotView, stamp) == WEFT_VIEW_STAMP &&
+              offsetof(SlotView, plans) == WEFT_VIEW_PLANS &&
+              offsetof(SlotView, plans_size) == WEFT_VIEW_PLANS_SIZE &&
+              offsetof(SlotView, module_plans) == WEFT_VIEW_MODULE_PLANS);
 static_assert(sizeof(abi::RingHeader) >> WEFT_RING_HEADER_SHIFT == 1 &&
               offsetof(abi::RingHeader, commit) == WEFT_RING_COMMIT &&
               offsetof(abi::RingHeader, gate) == WEFT_RING_GATE &&

@@ -25,10 +25,11 @@ inline constexpr uint64_t kFileSlack = uint64_t{16} << 20;
 
 // The sockets of the recorders that launched this process, separated by colons.
 inline constexpr char kRecorderVariable[] = "WEFT_RECORDER";
-// Without that, the runtime tries these abstract sockets: the prefix, its session id in 8 hex
-// digits, and one digit. Their recorders may be strangers to it, and are not awaited for long.
-inline constexpr char kSessionSocketPrefix[] = "weft-session-";
-inline constexpr int kSessionSocketCount = 4;
+// The nearest one's socket also reaches descendants whose environment is cleared: the number in its
+// name, with this tag, is their soft RLIMIT_LOCKS, which Linux inherits but does not enforce.
+inline constexpr char kRecorderSocketPrefix[] = "/tmp/weft-record-";
+inline constexpr int kRecorderNumberDigits = 12;
+inline constexpr uint64_t kRecorderLimitTag = uint64_t{0x5745} << 48;
 
 // Sent to a recorder's socket along with the memfd. The recorder hangs up when it is ready.
 struct Offer {

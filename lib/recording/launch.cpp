@@ -9,8 +9,6 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "abi/control.h"
-
 namespace weft::recording {
 namespace {
 
@@ -39,14 +37,11 @@ Result<> CheckRunnable(const std::string& name) {
       Error{fmt::format("cannot run {}: command not found{}", name, hint), ENOENT});
 }
 
-Result<pid_t> Launch(const std::vector<std::string>& words, const std::string& recorder,
-                     const SignalWatch& signals) {
+Result<pid_t> Launch(const std::vector<std::string>& words, const SignalWatch& signals) {
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);
   for (const std::string& word : words) arguments.push_back(const_cast<char*>(word.c_str()));
   arguments.push_back(nullptr);
-  const char* outer = std::getenv(abi::kRecorderVariable);
-  setenv(abi::kRecorderVariable, (outer != nullptr ? recorder + ":" + outer : recorder).c_str(), 1);
 
   int ends[2];
   if (prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 || pipe2(ends, O_CLOEXEC) != 0)

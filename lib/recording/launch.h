@@ -12,9 +12,7 @@ namespace weft::recording {
 // Says what a shell would, before anything has changed, if `name` cannot be run.
 Result<> CheckRunnable(const std::string& name);
 
-// Starts `words` with `recorder` added to abi::kRecorderVariable. Its orphans become this process's
-// children.
-Result<pid_t> Launch(const std::vector<std::string>& words, const std::string& recorder,
-                     const SignalWatch& signals);
+// Starts `words`. Its orphans become this process's children.
+Result<pid_t> Launch(const std::vector<std::string>& words, const SignalWatch& signals);
 
 }  // namespace weft::recording

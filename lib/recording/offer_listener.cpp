@@ -1,6 +1,7 @@
 #include "recording/offer_listener.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -52,18 +53,23 @@ bool OfferListener::ListenAt(const std::string& name, bool is_abstract) {
 
 Result<> OfferListener::Listen() {
   std::random_device random;
-  name_ = fmt::format("/tmp/weft-record-{:08x}{:08x}", random(), random());
+  number_ = (uint64_t{random()} << 32 | random()) >> (64 - 4 * abi::kRecorderNumberDigits);
+  name_ = fmt::format("{}{:0{}x}", abi::kRecorderSocketPrefix, number_, abi::kRecorderNumberDigits);
   if (!ListenAt(name_, true)) return FailErrno("cannot listen for the command's processes");
   // For those in other network namespaces. Any user may connect; only descendants are served.
   const mode_t old_mask = umask(0);
   has_file_ = ListenAt(name_, false);
   umask(old_mask);
-  // For those that are started with an empty environment.
-  for (int i = 0; i < abi::kSessionSocketCount; ++i) {
-    if (ListenAt(fmt::format("{}{:08x}{}", abi::kSessionSocketPrefix, getsid(0), i), true)) break;
-  }
   reserve_ = ScopedFd(fcntl(listeners_.front().get(), F_DUPFD_CLOEXEC, 3));
   return {};
+}
+
+void OfferListener::Announce() const {
+  const char* outer = std::getenv(abi::kRecorderVariable);
+  setenv(abi::kRecorderVariable, (outer != nullptr ? name_ + ":" + outer : name_).c_str(), 1);
+  const rlimit limit{abi::kRecorderLimitTag | number_, RLIM_INFINITY};
+  if (rlimit old{}; getrlimit(RLIMIT_LOCKS, &old) == 0 && old.rlim_max == RLIM_INFINITY)
+    setrlimit(RLIMIT_LOCKS, &limit);
 }
 
 void OfferListener::Close() {

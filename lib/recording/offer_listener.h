@@ -24,8 +24,8 @@ class OfferListener {
   // Processes that are waiting, or that start later, then run on untraced.
   void Close();
 
-  // For abi::kRecorderVariable.
-  const std::string& name() const { return name_; }
+  // Makes the sockets known to the processes that this one starts from now on.
+  void Announce() const;
   void AddDescriptors(std::vector<pollfd>& descriptors) const;
   // Calls `take` with each descendant that has made its offer, and then lets it run.
   void Serve(const std::function<void(pid_t, Result<ScopedFd>)>& take);
@@ -38,6 +38,7 @@ class OfferListener {
 
   bool ListenAt(const std::string& name, bool is_abstract);
 
+  uint64_t number_ = 0;
   std::string name_;
   bool has_file_ = false;
   std::vector<ScopedFd> listeners_;

@@ -75,7 +75,8 @@ Result<Summary> RecordCommand(const std::vector<std::string>& words, const Optio
   ModuleCatalog catalog(options);
   Recorder recorder(options, catalog, std::move(sink),
                     [&](pid_t pid) { return children.StatusOf(pid); });
-  const Result<pid_t> launched = Launch(words, listener.name(), signals);
+  listener.Announce();
+  const Result<pid_t> launched = Launch(words, signals);
   if (!launched) {
     recorder.Finish();
     return tl::unexpected(launched.error());
