@@ -19,6 +19,9 @@ MEMORY_LIMIT = 256e6
 
 
 def wall_time(words: Words) -> float:
+    """Each reader finds its trace in the page cache."""
+    for folder in (word for word in words if isinstance(word, Path) and word.is_dir()):
+        run(["cat", *(file for file in folder.iterdir() if file.is_file())], quiet=True)
     return run(words, quiet=True).wall
 
 

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "schema/event_shape.h"
-
 namespace weft::analysis {
 namespace {
 
@@ -11,13 +9,7 @@ namespace {
 // place to the next.
 constexpr size_t kMaxTailDepth = 10'000;
 constexpr int64_t kUsualStackSize = (8 << 20) / 8;
-constexpr size_t kMaxEventsAhead = 4096;
-constexpr size_t kMaxCallsAwaited = 32;
 constexpr uint32_t kThreadsBetweenSweeps = 256;
-
-bool IsExit(EventRole role) {
-  return role != EventRole::kPlain && role != EventRole::kEntry && role != EventRole::kResume;
-}
 
 }  // namespace
 
@@ -26,30 +18,7 @@ CallBuilder::CallBuilder(const Catalog& catalog, const Selection& selection, Cal
 
 void CallBuilder::Update() {
   processes_.resize(catalog_.processes.size());
-  if (classes_.size() == catalog_.classes.size()) return;
-  functions_.Update(catalog_.classes);
-  for (size_t index = classes_.size(); index < catalog_.classes.size(); ++index) {
-    const EventClass& event = catalog_.classes[index];
-    const uint32_t function = functions_.FunctionOf(index);
-    const bool switches = event.span == SpanKind::kCall && event.role == EventRole::kEntry &&
-                          (event.subject == "swapcontext" || event.subject == "setcontext");
-    classes_.push_back({.function = function,
-                        .symbol_key = event.symbol_key,
-                        .role = event.role,
-                        .span = event.span,
-                        .has_marks = event.HasMarks(),
-                        .switches_stacks = switches,
-                        .is_ordinary = !switches && event.span != SpanKind::kCoroutine});
-  }
-  // -e parse:return takes the calls of parse, and -x '*:return' leaves them in.
-  std::vector<bool> selected(functions_.size());
-  for (size_t index = 0; index < classes_.size(); ++index) {
-    const uint32_t function = classes_[index].function;
-    if (function != kNone && selection_.TakesClass(index)) selected[function] = true;
-  }
-  for (ClassTraits& traits : classes_) {
-    traits.selected = traits.function != kNone && selected[traits.function];
-  }
+  classes_.Update(catalog_.classes, selection_);
 }
 
 inline CallBuilder::ThreadState& CallBuilder::StateOf(const Event& event) {
@@ -131,7 +100,7 @@ inline uint64_t CallBuilder::GapEnd(const ThreadState& state) const {
 template <bool OnlyTimes>
 size_t CallBuilder::StepQuickly(ThreadState& state, std::span<const Event> rest) {
   if (state.pending != Pending::kNothing) return 0;
-  const ClassTraits* const classes = classes_.data();
+  const std::span<const ClassTraits> classes = classes_.all();
   const uint32_t process = state.thread.process;
   const int32_t tid = state.thread.tid;
   for (const Event& event : rest) {
@@ -145,7 +114,7 @@ size_t CallBuilder::StepQuickly(ThreadState& state, std::span<const Event> rest)
     // An outside call, a scope or an inlined copy shares the frame of the function around it.
     const auto is_within = [&] {
       return below == 0 && traits.span != SpanKind::kFunction &&
-             functions_[top.function].kind == SpanKind::kFunction;
+             classes_.functions()[top.function].kind == SpanKind::kFunction;
     };
     if (traits.role == EventRole::kEntry && ((below > 0 && below < kClose) || is_within())) {
       state.thread.last_time = event.time;
@@ -209,7 +178,7 @@ void CallBuilder::Step(ThreadState& state, std::span<const Event> rest) {
     std::optional<Strand> suspended;
     if (traits.span == SpanKind::kCoroutine) {
       suspended = processes_[event.process].parked.TakeCoroutine(
-          FirstField(event.class_index, event.body()));
+          classes_.FirstField(event.class_index, event.body()));
     }
     if (suspended && traits.role == EventRole::kResume &&
         suspended->calls[0].function == traits.function) {
@@ -247,7 +216,8 @@ void CallBuilder::Resume(ThreadState& state, const Strand& strand, const Event& 
     call.resumed = true;
     call.tail_called = parked.tail_called && !is_first;
     call.was_left = parked.was_left || parked.outcome != Outcome::kSuspended;
-    call.selected = classes_[functions_[parked.function].class_index].selected && state.selected;
+    call.selected =
+        classes_[classes_.functions()[parked.function].class_index].selected && state.selected;
     call.state.passed_filter = parked.state.passed_filter;
     if (is_first && starts_stack) state.stack.StartStack();
     const bool is_cause = traits.role == EventRole::kResume && traits.function == call.function &&
@@ -260,7 +230,7 @@ void CallBuilder::Resume(ThreadState& state, const Strand& strand, const Event& 
 bool CallBuilder::ContinueTailCall(ThreadState& state, const Event& event) {
   const ClassTraits& traits = classes_[event.class_index];
   const uint64_t jump_time = state.thread.last_time;
-  if (traits.role == EventRole::kTailReturn && TailCallee(event) == state.tail_callee) {
+  if (traits.role == EventRole::kTailReturn && classes_.TailCallee(event) == state.tail_callee) {
     // An inlined copy's jump is also that of the function around it, which returns next.
     CallStack& stack = state.stack;
     size_t first = stack.depth() - 1;
@@ -306,7 +276,7 @@ bool CallBuilder::MoveToFrame(ThreadState& state, std::span<const Event> rest, b
     if ((distance == 0 && is_new_frame) || stack.HasCallAmong(strand->calls)) {
       parked.Take(*strand);  // Its stack is being used anew.
     } else if (!switched && distance < place.distance &&
-               (strand->is_fiber || WillExit(strand->calls, rest))) {
+               (strand->is_fiber || classes_.WillExit(strand->calls, rest))) {
       Strand resumed = parked.Take(*strand);
       resumed.is_fiber = true;
       Resume(state, resumed, event, true);
@@ -330,7 +300,7 @@ bool CallBuilder::MoveToFrame(ThreadState& state, std::span<const Event> rest, b
       // A block from before a gap may be stale, and says nothing of those that were entered since.
       if (stack[depth - 1].begin < GapEnd(state) && GapEnd(state) <= stack.top().begin) break;
       const uint32_t open = stack[depth - 1].function;
-      if (functions_[open].kind == SpanKind::kCall ||
+      if (classes_.functions()[open].kind == SpanKind::kCall ||
           (open == traits.function && traits.span != SpanKind::kCoroutine)) {
         place.depth = depth - 1;
       }
@@ -339,36 +309,12 @@ bool CallBuilder::MoveToFrame(ThreadState& state, std::span<const Event> rest, b
   if (place.depth == stack.depth()) return false;
   const std::span<const Call> doubtful = stack.calls().subspan(place.depth);
   const bool is_overwritten = is_new_frame && doubtful[0].frame == event.frame;
-  if (!is_overwritten && place.depth >= stack.InnermostStart() && WillExit(doubtful, rest)) {
+  if (!is_overwritten && place.depth >= stack.InnermostStart() &&
+      classes_.WillExit(doubtful, rest)) {
     return doubtful.back().frame != event.frame;
   }
   Leave(state, place.depth, event.time, Outcome::kLeft);
   return place.depth > 0 && Above(stack.top().frame, event.frame) < 0;
-}
-
-// Whether the thread's coming events, from rest[0] on, hold an exit of one of `calls`.
-bool CallBuilder::WillExit(std::span<const Call> calls, std::span<const Event> rest) const {
-  calls = calls.last(std::min(calls.size(), kMaxCallsAwaited));
-  std::array<uint32_t, kMaxCallsAwaited> lookalikes{};
-  for (const Event& event : rest.first(std::min(rest.size(), kMaxEventsAhead))) {
-    if (event.tid != rest[0].tid || event.process != rest[0].process ||
-        DistanceFrom(calls, event.frame) > 0) {
-      continue;
-    }
-    const ClassTraits& traits = classes_[event.class_index];
-    if (traits.role == EventRole::kEntry && traits.span == SpanKind::kFunction) return false;
-    for (size_t i = calls.size(); i-- > 0;) {
-      if (calls[i].frame != event.frame || calls[i].function != traits.function) continue;
-      if (!IsExit(traits.role)) {
-        // A block that is entered again and again, and never left, is in a loop of longjmps.
-        if (++lookalikes[i] > 4) return false;
-      } else if (lookalikes[i]-- == 0) {
-        return true;
-      }
-      break;
-    }
-  }
-  return false;
 }
 
 void CallBuilder::Exit(ThreadState& state, std::span<const Event> rest, bool switched) {
@@ -410,9 +356,9 @@ void CallBuilder::Exit(ThreadState& state, std::span<const Event> rest, bool swi
 void CallBuilder::ExitCoroutine(ThreadState& state, std::span<const Event> rest, bool switched) {
   const Event& event = rest[0];
   const ClassTraits& traits = classes_[event.class_index];
-  const uint64_t address = FirstField(event.class_index, event.body());
+  const uint64_t address = classes_.FirstField(event.class_index, event.body());
   const std::optional<size_t> open = state.stack.Find(traits.function, [&](const Call& call) {
-    return !call.has_entry() || FirstField(call.entry_class, call.arguments) == address;
+    return !call.has_entry() || classes_.FirstField(call.entry_class, call.arguments) == address;
   });
   if (open) {
     Leave(state, *open + 1, event.time, switched ? Outcome::kSuspended : Outcome::kLeft);
@@ -437,14 +383,14 @@ void CallBuilder::EndBy(ThreadState& state, const Event& event) {
   switch (classes_[event.class_index].role) {
     case EventRole::kTailReturn:
       state.pending = Pending::kTailCall;
-      state.tail_callee = TailCallee(event);
+      state.tail_callee = classes_.TailCallee(event);
       return visitor_.OnTailReturn(state.thread, state.stack.calls(), event);
     case EventRole::kSuspend: {
       const bool tail_called = state.stack.top().tail_called;
       Call& call = state.stack.top();
       EndTop(state, event.time, Outcome::kSuspended, &event);
-      processes_[event.process].parked.ParkCoroutine(FirstField(event.class_index, event.body()),
-                                                     call);
+      processes_[event.process].parked.ParkCoroutine(
+          classes_.FirstField(event.class_index, event.body()), call);
       if (tail_called) EndChain(state, event.time, Outcome::kReturned, nullptr);
       return;
     }
@@ -500,7 +446,7 @@ void CallBuilder::FinishThread(ThreadState& state, uint64_t time) {
   // A thread can end without an event. The main one seldom does, nor one in a blocking call.
   const ProcessInfo& process = catalog_.processes[thread.process];
   const bool ran_on = (thread.tid == process.pid ||
-                       functions_[state.stack.top().function].kind == SpanKind::kCall) &&
+                       classes_.functions()[state.stack.top().function].kind == SpanKind::kCall) &&
                       GapEnd(state) <= thread.last_time;
   if (ran_on) {
     thread.last_time = std::max(thread.last_time, std::min(time, process.end_time.value_or(time)));
@@ -517,20 +463,6 @@ void CallBuilder::ForEachStack(
   for (const ThreadState* state : busy_threads_) {
     if (!state->stack.empty()) visit(state->thread, state->stack.calls());
   }
-}
-
-uint64_t CallBuilder::FirstField(uint32_t class_index, Bytes body) const {
-  const size_t start = classes_[class_index].has_marks ? 1 + body[0] * kMarkSize : 0;
-  uint64_t word = 0;
-  if (start < body.size()) {
-    std::memcpy(&word, body.data() + start, std::min(sizeof word, body.size() - start));
-  }
-  return word;
-}
-
-// The fields are `tail`, of one byte, and `callee`.
-uint32_t CallBuilder::TailCallee(const Event& event) const {
-  return static_cast<uint32_t>(FirstField(event.class_index, event.body()) >> 8);
 }
 
 void VisitCalls(ctf::Trace& trace, const Selection& selection, CallVisitor& visitor,

@@ -16,6 +16,7 @@
 
 #include "analysis/call.h"
 #include "analysis/call_stack.h"
+#include "analysis/class_table.h"
 #include "analysis/function_table.h"
 #include "analysis/parked_calls.h"
 #include "analysis/selection.h"
@@ -39,17 +40,6 @@ class CallBuilder final : public EventVisitor {
   void ForEachStack(const std::function<void(const Thread&, std::span<const Call>)>& visit) const;
 
  private:
-  struct ClassTraits {
-    uint32_t function = kNone;
-    uint32_t symbol_key = 0;
-    EventRole role = EventRole::kPlain;
-    SpanKind span = SpanKind::kNone;
-    bool has_marks = false;
-    bool switches_stacks = false;
-    bool is_ordinary = false;  // Needs nothing beyond a push or a pop.
-    bool selected = true;      // Its function is.
-  };
-
   // What the thread's last event left for its next to settle.
   enum class Pending : uint8_t { kNothing, kTailCall, kStackSwitch };
 
@@ -77,7 +67,6 @@ class CallBuilder final : public EventVisitor {
   void Step(ThreadState& state, std::span<const Event> rest);
   bool ContinueTailCall(ThreadState& state, const Event& event);
   bool MoveToFrame(ThreadState& state, std::span<const Event> rest, bool switched);
-  bool WillExit(std::span<const Call> calls, std::span<const Event> rest) const;
   void Exit(ThreadState& state, std::span<const Event> rest, bool switched);
   void ExitCoroutine(ThreadState& state, std::span<const Event> rest, bool switched);
   void EndBy(ThreadState& state, const Event& event);
@@ -90,15 +79,12 @@ class CallBuilder final : public EventVisitor {
   void Leave(ThreadState& state, size_t depth, uint64_t now, Outcome outcome);
   void FinishThread(ThreadState& state, uint64_t time);
 
-  uint64_t FirstField(uint32_t class_index, Bytes body) const;
-  uint32_t TailCallee(const Event& event) const;
   uint64_t GapEnd(const ThreadState& state) const;
 
   const Catalog& catalog_;
   const Selection& selection_;
   CallVisitor& visitor_;
-  FunctionTable functions_;
-  std::vector<ClassTraits> classes_;
+  ClassTable classes_;
   std::vector<ProcessState> processes_;
   uint64_t gap_end_for_all_ = 0;
   std::unordered_map<uint64_t, std::unique_ptr<ThreadState>> threads_;

@@ -228,6 +228,56 @@ TEST(RandomCalls, ReportAndSlowestAgreeWithTheTruth) {
   }
 }
 
+// Whatever the events, each thread's stretches nest, in time order, and all end.
+struct Nesting : CallVisitor {
+  void OnBegin(const Thread& thread, std::span<const Call> stack, const Event*) override {
+    auto& [depth, time] = threads[thread.index];
+    ASSERT_EQ(++depth, stack.size());
+    ASSERT_LE(std::exchange(time, stack.back().begin), stack.back().begin);
+  }
+
+  void OnEnd(const Thread& thread, std::span<const Call> stack) override {
+    auto& [depth, time] = threads[thread.index];
+    ASSERT_EQ(depth--, stack.size());
+    ASSERT_LE(std::exchange(time, stack.back().end), stack.back().end);
+    ASSERT_LE(stack.back().child_time, stack.back().duration());
+    ASSERT_LE(stack.back().recursive_time, stack.back().child_time);
+  }
+
+  std::map<uint32_t, std::pair<size_t, uint64_t>> threads;
+};
+
+TEST(RandomCalls, EventsThatMakeNoSenseStillNest) {
+  for (uint32_t seed = 0; seed < kSeeds && !testing::Test::HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    CallScript script;
+    for (uint32_t span = 1; span <= 5; ++span) {
+      script.Declare(span == 4 ? "swapcontext" : "f", static_cast<SpanKind>(span));
+    }
+    for (int i = 0; i < 1000; ++i) {
+      constexpr uint32_t kStacks[] = {3, 900, 50'000, 1U << 31};
+      const uint32_t stack = kStacks[random() % (1 + seed % 4)];
+      const auto role = static_cast<EventRole>(random() % 2 == 0 ? 1 : random() % 7);
+      const uint32_t function = random() % 5;
+      const uint32_t frame = stack - random() % 6;
+      script.tid = static_cast<int32_t>(1 + random() % 2);
+      script.Add(role, function, frame, random() % 6 << 8);
+      if (random() % 200 == 0) script.gaps.push_back({0, 0, script.now, script.now + 50, 1});
+    }
+    Nesting nesting;
+    script.Play(nesting, {}, 1 + seed);
+    for (const auto& [thread, state] : nesting.threads) ASSERT_EQ(state.first, 0);
+    SlowestCalls finder(script.catalog, 5, 5, 2);
+    script.Play(finder);
+    ASSERT_GE(finder.Take().size(), 5);
+    SpillFile spill;
+    CallOutline outline(script.catalog, {.fold_after = 2}, spill);
+    script.Play(outline);
+    ASSERT_EQ(outline.Take().size(), 2);
+  }
+}
+
 // The begin times of the calls in a log, in order.
 void ListCalls(SpillLog& log, uint64_t offset, uint64_t end, std::vector<uint64_t>& begins) {
   while (offset < end) {

@@ -14,7 +14,7 @@ namespace weft::analysis {
 // What the logs share. After an error their contents mean nothing.
 class SpillFile {
  public:
-  explicit SpillFile(size_t memory_budget = size_t{32} << 20) : budget_(memory_budget) {}
+  explicit SpillFile(size_t memory_budget = size_t{8} << 20) : budget_(memory_budget) {}
   const std::optional<Error>& error() const { return error_; }
 
  private:

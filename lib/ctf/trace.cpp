@@ -56,6 +56,10 @@ class TraceLoader {
 
   void Add(const std::string& folder, Snapshot snapshot) {
     const TraceNote& note = snapshot.metadata.trace;
+    if (!seen_.emplace(note.uuid, note.start_time).second) {
+      catalog_.notices.push_back(folder + " is a copy of another trace here, and is not read");
+      return;
+    }
     const std::string metadata_path = fmt::format("{}/{}", folder, kMetadataName);
     Chunk& chunk = trace_.chunks.emplace_back(
         Chunk{.folder = folder, .host = note.host, .is_being_written = snapshot.is_being_written});
@@ -269,6 +273,7 @@ class TraceLoader {
   std::unordered_map<std::string, std::vector<uint32_t>> classes_by_name_;
   // The index, and how many chunks there were when it was last declared.
   std::map<std::tuple<Uuid, int32_t, uint64_t>, std::pair<uint32_t, size_t>> processes_;
+  std::set<std::pair<Uuid, uint64_t>> seen_;
   std::set<std::string> notices_;
   size_t gap_limit_ = kMaxGaps;
 };

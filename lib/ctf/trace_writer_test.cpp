@@ -183,6 +183,7 @@ TEST(ReadEvents, FoldersOfTracesReadAsOne) {
     ASSERT_TRUE(WriteTestPacket(*sink, Ticks(10 + chunk, 3, 4)));
     ASSERT_TRUE(sink->Close(0));
   }
+  fs::copy(temp / "session/archives/0", temp / "session/backup", fs::copy_options::recursive);
   const Collected read(temp / "session");
   EXPECT_EQ(read.trace->catalog.classes.size(), 1);
   EXPECT_EQ(read.trace->catalog.processes.size(), 1);
