@@ -200,22 +200,23 @@ class TraceMender {
     std::string tail;
     uint64_t sound_size = 0;
     bool needs_copy = false;
-    StreamMender* seen_by = nullptr;
     StreamMender first(trace_, file, [&](const PacketHead& head, Bytes body) -> Result<> {
-      if (seen_by->damage.empty()) {
+      if (first.damage.empty()) {
         sound_size += head.size();
-      } else if (needs_copy = needs_copy || head.event_count > 0; !needs_copy) {
-        for (const Bytes part : {AsBytes(head), body}) tail.append(part.begin(), part.end());
+        return {};
       }
+      needs_copy = needs_copy || head.event_count > 0;
+      if (needs_copy) return {};
+      for (const Bytes part : {AsBytes(head), body}) tail.append(part.begin(), part.end());
       return {};
     });
-    seen_by = &first;
     WEFT_TRY(first.Run());
     std::ranges::copy(first.damage, std::back_inserter(report_.mended));
     std::ranges::copy(first.uncounted_gaps, std::back_inserter(uncounted_gaps_));
 
     if (!first.damage.empty() && !dry_run_) {
       unlink(file.index_path.c_str());
+      // Nothing sound, not even a gap, may be overwritten in place.
       if (needs_copy || first.totals.gaps > first.damage.size()) {
         Replacement copy(chunk_.folder, file.path);
         WEFT_TRY(StreamMender(trace_, file, [&](const PacketHead& head, Bytes body) {

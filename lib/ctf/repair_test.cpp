@@ -90,6 +90,19 @@ TEST(Repair, MarksWhereAnUnfinishedTraceStopsBeingSure) {
   EXPECT_EQ(read.trace->cut_off_time, 919);
 }
 
+TEST(Repair, PacketsMissingFromTheStartLeaveAGapThere) {
+  const TemporaryFolder temp;
+  WriteSample(temp / "t");
+  const std::string bytes = ReadFile(temp / "t/stream_1").value();
+  std::ofstream(temp / "t/stream_1") << bytes.substr(bytes.size() / 10);
+  ASSERT_TRUE(RepairTrace(temp / "t"));
+  const Collected read(temp / "t");
+  EXPECT_THAT(read.trace->damage, IsEmpty());
+  EXPECT_EQ(read.events.size(), 190);
+  EXPECT_EQ(read.lost, kLost + 10);
+  EXPECT_LT(read.gaps.front().begin_time, 100);
+}
+
 TEST(Repair, RefusesATraceThatIsBeingRecorded) {
   const TemporaryFolder temp;
   const auto sink = CreateTraceWriter(temp / "t", 1);

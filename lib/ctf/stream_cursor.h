@@ -78,7 +78,7 @@ class StreamCursor {
   std::string error_;
   uint64_t offset_ = 0;
   uint64_t last_time_ = 0;
-  std::optional<uint64_t> next_sequence_;
+  std::optional<uint64_t> next_sequence_ = 0;  // Unknown after damage.
   bool ended_ = false;
 };
 
