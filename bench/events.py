@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from harness import BIN, PROGRAMS, TRACECTL, Bench, Words, run
+from harness import BIN, PROGRAMS, TRACECTL, Bench, Words, instructions, run
 from lttng import Lttng
 
 
@@ -18,6 +18,11 @@ def build(bench: Bench) -> tuple[Path, Path]:
 
 def nanoseconds(words: Words) -> float:
     return float(run(words).stdout)
+
+
+def instructions_when_off(program: Path) -> int:
+    turns = 1.1 * 10_000_000  # With those that warm up.
+    return round((instructions([program, "unused", 10_000_000]) - instructions([program])) / turns)
 
 
 def measure(bench: Bench) -> None:
@@ -55,9 +60,7 @@ def measure(bench: Bench) -> None:
     bench.show("a 32-byte string: WEFT_TRACE", f"{ns['text']:.1f} ns")
     bench.require_share("  of LTTng-UST", ns["text"], ns["lttng text"], 4)
     bench.show("off, loop included: LTTng-UST", f"{ns['lttng off']:.3f} ns")
-    bench.require(
-        "off, loop included: WEFT_TRACE",
-        f"{ns['off']:.3f} ns",
-        "no more",
-        ns["off"] <= ns["lttng off"],
-    )
+    bench.show("off, loop included: WEFT_TRACE", f"{ns['off']:.3f} ns")
+    # Both loops run at one turn a cycle, so their times differ only by noise.
+    ours, theirs = instructions_when_off(weft), instructions_when_off(peer)
+    bench.require("  instructions", f"{ours} to {theirs}", "no more", ours <= theirs)

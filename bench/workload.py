@@ -16,12 +16,13 @@ class Workload:
     uftrace: Path  # Built with -pg and -g, from which it takes the arguments.
     short: Words  # Arguments for a run under callgrind.
     full: Words
+    uftrace_options: Words = ()
 
     def record(self, trace: Path, *options: str) -> Words:
         return [TRACECTL, "record", "-o", trace, *options, "--", self.weft, *self.full]
 
     def record_with_uftrace(self, trace: Path) -> Words:
-        options = ["--auto-args", "--no-libcall", "--no-event"]
+        options = ["--auto-args", "--no-event", *self.uftrace_options]
         return ["uftrace", "record", *options, "-d", trace, self.uftrace, *self.full]
 
 

@@ -78,8 +78,9 @@ uint32_t ProbeDirectory::CalleeKey(uint64_t word) const {
 }
 
 void RingDrain::ReportGap(Pipeline& pipeline, uint64_t end_time) {
+  const uint64_t begin_time = std::max(last_time_, std::min(flush_time_, end_time));
   (void)pipeline.sink.WriteGap(
-      {process_, cpu_, last_time_, std::max(last_time_, end_time), unreported_loss_});
+      {process_, cpu_, begin_time, std::max(begin_time, end_time), unreported_loss_});
   unreported_loss_ = 0;
 }
 
@@ -157,18 +158,19 @@ void RingDrain::Encode(Pipeline& pipeline, ProbeDirectory& directory, const ring
 uint64_t RingDrain::Drain(Pipeline& pipeline, ProbeDirectory& directory, bool flush,
                           std::vector<uint32_t>& tids) {
   uint64_t bytes = 0;
+  const uint64_t start = flush ? MonotonicNow() : 0;
   reader_.BeginPass();
   while (const std::optional<ring::Chunk> chunk = reader_.Next(flush)) {
     unreported_loss_ += chunk->lost_before;
     Encode(pipeline, directory, *chunk, tids);
     bytes += chunk->bytes.size();
   }
+  if (flush) {
+    unreported_loss_ += reader_.TakeTrailingLoss();
+    if (unreported_loss_ != 0) ReportGap(pipeline, MonotonicNow());
+    flush_time_ = start;
+  }
   return bytes;
-}
-
-void RingDrain::Finish(Pipeline& pipeline, uint64_t time) {
-  unreported_loss_ += reader_.TakeTrailingLoss();
-  if (unreported_loss_ != 0) ReportGap(pipeline, time);
 }
 
 }  // namespace weft::recording

@@ -70,8 +70,6 @@ class RingDrain {
   // Returns the number of bytes taken. `tids` gets each thread that is met, not without repeats.
   uint64_t Drain(Pipeline& pipeline, ProbeDirectory& directory, bool flush,
                  std::vector<uint32_t>& tids);
-  // Reports the losses that no event has followed.
-  void Finish(Pipeline& pipeline, uint64_t time);
 
   bool damaged() const { return reader_.damaged() || met_damage_; }
 
@@ -84,6 +82,7 @@ class RingDrain {
   uint32_t process_;
   uint32_t cpu_;
   uint64_t last_time_;
+  uint64_t flush_time_ = 0;  // All losses before it are reported.
   uint64_t unreported_loss_ = 0;
   bool met_damage_ = false;
 };

@@ -223,7 +223,7 @@ void TracedProcess::Finish(bool ended, std::optional<int> wait_status) {
   // first probe, which is how it comes to be traced.
   DrainRings(true);
   const uint64_t now = MonotonicNow();
-  for (RingDrain& ring : rings_) ring.Finish(pipeline_, now);
+
   ReportTroubles(now);
   if (!ended) return;
   info_.end_time = now;
