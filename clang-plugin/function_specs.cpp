@@ -29,13 +29,41 @@ std::string ParameterName(const clang::FunctionDecl& function, unsigned index, b
   return name.empty() ? "arg" + std::to_string(index + 1) : name.str();
 }
 
+// What goes into or comes out of a secret class is as secret as what is in it.
+bool IsMemberOfSecretClass(const clang::FunctionDecl& function) {
+  const auto* method = llvm::dyn_cast<clang::CXXMethodDecl>(&function);
+  return method != nullptr &&
+         IsSecretType(function.getASTContext().getRecordType(method->getParent()));
+}
+
+// Whether `holds` for any declaration of `function`, or of one that it overrides or inherits.
+bool AnyDeclaration(const clang::FunctionDecl& function,
+                    llvm::function_ref<bool(const clang::FunctionDecl*)> holds) {
+  if (llvm::any_of(function.redecls(), holds)) return true;
+  if (const auto* constructor = llvm::dyn_cast<clang::CXXConstructorDecl>(&function);
+      constructor != nullptr && constructor->isInheritingConstructor()) {
+    return AnyDeclaration(*constructor->getInheritedConstructor().getConstructor(), holds);
+  }
+  const auto* method = llvm::dyn_cast<clang::CXXMethodDecl>(&function);
+  return method != nullptr && llvm::any_of(method->overridden_methods(), [&](const auto* base) {
+           return AnyDeclaration(*base, holds);
+         });
+}
+
+bool HasSecretResult(const clang::FunctionDecl& function) {
+  return IsMemberOfSecretClass(function) ||
+         AnyDeclaration(function, [](const clang::FunctionDecl* other) {
+           return HasAnnotation(*other, kSecretAnnotation) || IsSecretType(other->getReturnType());
+         });
+}
+
 bool IsSecretParameter(const clang::FunctionDecl& function, unsigned index) {
   const auto marked = [index](const clang::FunctionDecl* other) {
     return index < other->getNumParams() &&
            (HasAnnotation(*other->getParamDecl(index), kSecretAnnotation) ||
             IsSecretType(other->getParamDecl(index)->getOriginalType()));
   };
-  return llvm::any_of(function.redecls(), marked);
+  return IsMemberOfSecretClass(function) || AnyDeclaration(function, marked);
 }
 
 std::vector<Parameter> ListParameters(clang::GlobalDecl declaration,
@@ -123,9 +151,8 @@ void AddResult(ValueList& values, const clang::FunctionDecl& source, const ABIAr
                const llvm::Function& function, TypeTable& types) {
   const clang::QualType type = source.getReturnType();
   if (type->isVoidType()) return;
-  const abi::TypeKey key = HasAnnotation(source, kSecretAnnotation)
-                               ? types.Add({.kind = abi::TypeKind::kSecret})
-                               : types.Describe(type, kMaxHops);
+  const abi::TypeKey key = HasSecretResult(source) ? types.Add({.kind = abi::TypeKind::kSecret})
+                                                   : types.Describe(type, kMaxHops);
   if (lowering != nullptr && lowering->isIndirect()) {
     values.AddByAddress("retval", type, key, 1);
   } else if (lowering != nullptr && lowering->isIgnore()) {
@@ -191,6 +218,14 @@ void DescribeValues(pass::ProbeSpec& spec, clang::GlobalDecl declaration,
       if (!parameter.name.empty()) missing.AddUnavailable(parameter.name, parameter.type);
     }
     spec.parameters = missing.Take();
+  }
+
+  for (const pass::ValueSpec& value : spec.parameters) {
+    const uint32_t depth = types.ReadDepth(value.argument.type) +
+                           (value.argument.passing == abi::Passing::kByAddress ? 1 : 0);
+    // A pointer within a struct may arrive as an integer, which to LLVM points nowhere.
+    const bool hidden = depth != 0 && value.sdt_form != pass::SdtForm::kUnsigned;
+    spec.read_depth = std::max(spec.read_depth, depth + (hidden ? 1 : 0));
   }
 
   ValueList result = start();

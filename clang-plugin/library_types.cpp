@@ -63,6 +63,7 @@ class LibraryType {
   abi::TypeKey Describe() {
     const llvm::StringRef name = record_.getName();
     if (name == "tuple") return Tuple();
+    if (name == "path") return Path();
     if (element_.isNull()) return Wrapper();
     if (name == "basic_string") return String();
     if (name == "basic_string_view")
@@ -145,6 +146,11 @@ class LibraryType {
     const Place* data = FindElementPointer({"__data_"});
     const bool default_layout = data != nullptr && data->offset == 16;
     return default_layout ? types_.Add({.kind = TypeKind::kShortString, .size = size_}) : 0;
+  }
+
+  abi::TypeKey Path() {
+    const Place* text = Find({"_M_pathname", "__pn_"}, [](clang::QualType) { return true; });
+    return text != nullptr && text->offset == 0 ? types_.Describe(text->type, hops_) : 0;
   }
 
   abi::TypeKey Array() {

@@ -31,6 +31,15 @@ const char* Obstacle(const llvm::Function& function, const clang::FunctionDecl& 
   return nullptr;
 }
 
+// Whether nothing but the optimising code generator follows Weft's last pass.
+bool IsLastToOptimize(const clang::CompilerInstance& compiler) {
+  const clang::CodeGenOptions& options = compiler.getCodeGenOpts();
+  const clang::frontend::ActionKind action = compiler.getFrontendOpts().ProgramAction;
+  return (action == clang::frontend::EmitObj || action == clang::frontend::EmitAssembly) &&
+         options.OptimizationLevel > 0 && !options.PrepareForLTO &&
+         compiler.getLangOpts().Sanitize.empty();
+}
+
 // Without the suffix of a clone, such as f.avx2.
 llvm::StringRef SymbolOf(const llvm::Function& function) {
   return llvm::GlobalValue::dropLLVMManglingEscape(function.getName()).split('.').first;
@@ -102,6 +111,8 @@ void ModuleMarker::MarkDefinition(llvm::Function& function, clang::GlobalDecl de
     group.signature += " [deleting]";
   }
   spec.min_size = options_.min_size;
+  if (IsLastToOptimize(compiler_) && !function.hasOptNone())
+    function.addFnAttr(pass::kFinalAttribute);
   Attach(spec, declaration, function);
 }
 

@@ -45,6 +45,11 @@ abi::TypeKey TypeTable::Add(abi::Type type) {
   type.key = 0;
   const abi::TypeKey key = llvm::xxh3_64bits(abi::Encoder::Encode(type)) | 1;
   type.key = key;
+  uint32_t depth = ReadDepth(type.element);
+  for (const abi::Member& member : type.members) depth = std::max(depth, ReadDepth(member.type));
+  const bool follows = type.kind == TypeKind::kSequence || type.kind == TypeKind::kShortString ||
+                       (type.kind == TypeKind::kPointer && type.element != 0);
+  read_depths_[key] = depth + (follows ? 1 : 0);
   types_.try_emplace(key, std::move(type));
   return key;
 }

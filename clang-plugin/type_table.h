@@ -27,6 +27,8 @@ class TypeTable {
   const abi::Type& Get(abi::TypeKey key) const { return types_.at(key); }
   // Whether the value's own bytes hold a secret.
   bool HoldsSecret(abi::TypeKey key) const;
+  // How many pointers in a row are followed to show it.
+  uint32_t ReadDepth(abi::TypeKey key) const { return key != 0 ? read_depths_.at(key) : 0; }
   const std::map<abi::TypeKey, abi::Type>& all() const { return types_; }
   clang::ASTContext& context() const { return context_; }
 
@@ -40,6 +42,7 @@ class TypeTable {
 
   clang::ASTContext& context_;
   std::map<abi::TypeKey, abi::Type> types_;
+  std::map<abi::TypeKey, uint32_t> read_depths_;
   llvm::DenseMap<std::pair<void*, int>, abi::TypeKey> known_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/SetVector.h>
+#include <llvm/CodeGen/StackProtector.h>
 #include <llvm/IR/AttributeMask.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/MDBuilder.h>
@@ -59,6 +60,14 @@ void ForgetInferences(llvm::Function& function) {
       call->removeFnAttrs(inferred);
     }
   }
+}
+
+// The words that sites spill are no buffer of the program's. A check for their sake would cost
+// time, and crash an ifunc resolver's helper, which runs before there is a canary to read.
+void DropUnneededStackProtector(llvm::Function& function) {
+  if (llvm::StackProtector::requiresStackProtector(&function)) return;
+  function.removeFnAttr(llvm::Attribute::StackProtect);
+  function.removeFnAttr(llvm::Attribute::StackProtectStrong);
 }
 
 class SiteLowering {
@@ -150,7 +159,8 @@ void LowerGroup(ModuleData& data, const llvm::MDNode& node, llvm::ArrayRef<Site>
   ProbeSpec spec = DecodeSpec(node);
   std::set<ProbeRole> roles;
   bool shared = spec.group.kind == abi::GroupKind::kCall;
-  bool one_frame = spec.group.kind == abi::GroupKind::kFunction;
+  bool one_frame = spec.group.kind == abi::GroupKind::kFunction &&
+                   sites.front().call->getFunction()->hasFnAttribute(kFinalAttribute);
   for (const Site& site : sites) {
     roles.insert(site.role);
     one_frame &= site.call->getFunction() == sites.front().call->getFunction();
@@ -188,6 +198,7 @@ void LowerSites(llvm::Module& module) {
   for (llvm::Function* function : hosts) {
     GatherAllocas(function->getEntryBlock());
     ForgetInferences(*function);
+    DropUnneededStackProtector(*function);
   }
 
   ModuleData data(module, TakeTypes(module));

@@ -46,12 +46,13 @@ struct ProbeSpec {
   std::vector<ValueSpec> parameters;
   std::vector<ValueSpec> result;  // None or one.
   uint32_t min_size = 0;
+  uint32_t read_depth = 0;  // How many pointers in a row the entry probe may follow.
 
   const std::vector<ValueSpec>& ValuesOf(abi::ProbeRole role) const;
 
   template <typename Archive>
   void Transfer(Archive& archive) {
-    archive(group, parameters, result, min_size);
+    archive(group, parameters, result, min_size, read_depth);
   }
 };
 
@@ -61,6 +62,8 @@ inline constexpr char kSpecMetadata[] = "weft.spec";
 inline constexpr char kSkippedAttribute[] = "weft-skipped";  // The value says why.
 inline constexpr char kNoCallProbesAttribute[] = "weft-no-call-probes";
 inline constexpr char kSystemAttribute[] = "weft-system";  // Declared in a system header.
+// The function goes from the last pass straight to the optimising code generator.
+inline constexpr char kFinalAttribute[] = "weft-final";
 
 // The placeholders of <weft/trace.h>.
 inline constexpr char kEnabledFunction[] = "__weft_enabled";

@@ -86,13 +86,19 @@ void Release(llvm::Module& module, bool restore_results) {
 
 // The probe reads through the function's pointers, even where the function itself does not.
 void ReadThroughPointers(llvm::Function& function) {
+  const uint32_t depth = DecodeSpec(*function.getMetadata(kSpecMetadata)).read_depth;
+  if (depth == 0) return;
   for (llvm::Argument& argument : function.args()) {
+    argument.removeAttr(llvm::Attribute::WriteOnly);
     if (argument.hasAttribute(llvm::Attribute::ReadNone)) {
       argument.removeAttr(llvm::Attribute::ReadNone);
       argument.addAttr(llvm::Attribute::ReadOnly);
-      function.setMemoryEffects(function.getMemoryEffects() | llvm::MemoryEffects::readOnly());
     }
   }
+  const auto reads = depth == 1 ? llvm::MemoryEffects::argMemOnly(llvm::ModRefInfo::Ref)
+                                : llvm::MemoryEffects::readOnly();
+  const llvm::MemoryEffects effects = function.getMemoryEffects();
+  if ((effects | reads) != effects) function.setMemoryEffects(effects | reads);
 }
 
 }  // namespace

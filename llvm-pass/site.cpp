@@ -57,7 +57,12 @@ llvm::CallInst* SiteBuilder::Call(llvm::IRBuilder<>& builder, abi::ProbeRole rol
     callee->setMemoryEffects(words.empty() ? own_state
                                            : own_state | llvm::MemoryEffects::readOnly());
   }
-  return builder.CreateCall(callee, words);
+  llvm::CallInst* call = builder.CreateCall(callee, words);
+  // Or a local whose address is shown would count as escaped, and rule out tail calls.
+  for (const auto [index, word] : llvm::enumerate(words)) {
+    if (word->getType()->isPointerTy()) call->addParamAttr(index, llvm::Attribute::NoCapture);
+  }
+  return call;
 }
 
 void SiteBuilder::Add(llvm::IRBuilder<>& builder, abi::ProbeRole role,

@@ -33,7 +33,8 @@ llvm::Value* BuildSemaphoreTest(llvm::IRBuilder<>& builder, llvm::Constant* flag
                                 llvm::Constant* semaphore);
 
 // To keep code small, a function whose sites are all its own says once, in a descriptor, how far
-// its frame is from the stack pointer.
+// its frame is from the stack pointer. That needs the optimising code generator, and no pass
+// before it that could move the frame's address into a register.
 enum class FrameSource : uint8_t { kAtSite, kDescribedHere, kDescribedElsewhere };
 
 struct ThunkCall {

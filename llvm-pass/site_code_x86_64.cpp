@@ -132,8 +132,7 @@ void BuildThunkCall(llvm::IRBuilder<>& builder, const ThunkCall& call) {
                                   constraints + ",~{r10},~{r11},~{memory},~{flags}", operands);
   code->addParamAttr(0, llvm::Attribute::get(builder.getContext(), llvm::Attribute::ElementType,
                                              builder.getInt8Ty()));
-  // A clone of the function, made at link time, could have another frame.
-  if (call.frame == FrameSource::kDescribedHere) code->setCannotDuplicate();
+  if (call.frame == FrameSource::kDescribedHere) code->setCannotDuplicate();  // One descriptor.
   // The call pushes, which the code generator does not know.
   code->getFunction()->addFnAttr(llvm::Attribute::NoRedZone);
 }

@@ -1,5 +1,6 @@
 #include "llvm-pass/tail_calls.h"
 
+#include <llvm/Analysis/CaptureTracking.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/InstIterator.h>
@@ -81,17 +82,41 @@ bool ReturnsResultOf(llvm::Value* returned, const llvm::CallBase& call) {
   return callee != nullptr && ConstantResult(*callee) == returned;
 }
 
+bool IsInFrame(const llvm::Value& value) {
+  const auto* argument = llvm::dyn_cast<llvm::Argument>(&value);
+  return argument != nullptr ? argument->hasByValAttr() : llvm::isa<llvm::AllocaInst>(value);
+}
+
+bool IsGivenPartOfFrame(const llvm::CallBase& call) {
+  llvm::SmallVector<const llvm::Value*> objects;
+  for (unsigned i = 0; i < call.arg_size(); ++i) {
+    if (call.getArgOperand(i)->getType()->isPointerTy() && !call.isByValArgument(i)) {
+      llvm::getUnderlyingObjects(call.getArgOperand(i), objects, nullptr, 0);
+    }
+  }
+  return llvm::any_of(objects, [](const llvm::Value* object) { return IsInFrame(*object); });
+}
+
+// Whether a callee can reach the function's frame only through its arguments.
+bool IsFramePrivate(llvm::Function& function) {
+  const auto escapes = [](const llvm::Value& value) {
+    return IsInFrame(value) && llvm::PointerMayBeCaptured(&value, true, true);
+  };
+  return !function.callsFunctionThatReturnsTwice() && llvm::none_of(function.args(), escapes) &&
+         llvm::none_of(llvm::instructions(function), escapes);
+}
+
 // Returns whether it changed anything.
-bool RestoreTailCall(llvm::CallBase* call, bool frame_is_unused) {
+bool RestoreTailCall(llvm::CallBase* call, bool frame_is_private) {
   llvm::SmallVector<Site> sites;
   llvm::DenseMap<llvm::Value*, llvm::Value*> aliases;
   llvm::BasicBlock* block = call->getParent();
   auto* invoke = llvm::dyn_cast<llvm::InvokeInst>(call);
   // An inlinable function's calls became invokes, for its unwind site, before they could be marked.
-  if (invoke != nullptr
-          ? !frame_is_unused || FollowToExit(&invoke->getUnwindDest()->front(), block,
-                                             abi::ProbeRole::kUnwind, sites, aliases) == nullptr
-          : !call->isTailCall() || call->isMustTailCall()) {
+  if (invoke != nullptr ? !frame_is_private || IsGivenPartOfFrame(*call) ||
+                              FollowToExit(&invoke->getUnwindDest()->front(), block,
+                                           abi::ProbeRole::kUnwind, sites, aliases) == nullptr
+                        : !call->isTailCall() || call->isMustTailCall()) {
     return false;
   }
   sites.clear();
@@ -121,12 +146,9 @@ void RestoreTailCalls(llvm::Function& function, const llvm::TargetLibraryInfo& l
       function.getFnAttribute("disable-tail-calls").getValueAsBool()) {
     return;
   }
-  bool frame_is_unused =
-      !function.callsFunctionThatReturnsTwice() &&
-      llvm::none_of(function.args(), [](auto& arg) { return arg.hasByValAttr(); });
+  const bool frame_is_private = IsFramePrivate(function);
   llvm::SmallVector<llvm::CallBase*> calls;
   for (llvm::Instruction& instruction : llvm::instructions(function)) {
-    frame_is_unused &= !llvm::isa<llvm::AllocaInst>(instruction);
     auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
     if (call != nullptr && !call->isInlineAsm() && !Site::Of(call) &&
         !IsLibraryCall(*call, library) && ArgumentsFitCallersFrame(*call)) {
@@ -134,7 +156,7 @@ void RestoreTailCalls(llvm::Function& function, const llvm::TargetLibraryInfo& l
     }
   }
   bool changed = false;
-  for (llvm::CallBase* call : calls) changed |= RestoreTailCall(call, frame_is_unused);
+  for (llvm::CallBase* call : calls) changed |= RestoreTailCall(call, frame_is_private);
   if (changed) llvm::EliminateUnreachableBlocks(function);
 }
 

@@ -25,6 +25,11 @@ config.substitutions += [
     ("%inputs", os.path.join(config.test_source_root, "Inputs")),
     ("%source", config.weft_source),
     ("%build", config.weft_build),
+    # Clang's release builds skip the IR verifier unless asked.
+    ("%cc", "weft-cc -fverify-intermediate-code"),
+    ("%cxx", "weft-c++ -std=c++20 -fverify-intermediate-code"),
+    ("%capture", "tracectl record -o %t.trace"),
+    ("%events", "tracectl print %t.trace"),
 ]
 if os.geteuid() == 0:
     config.available_features.add("root")

@@ -261,6 +261,19 @@ class Builder {
     return built;
   }
 
+  bool IsEmpty(const abi::Type& type) const {
+    int steps_left = kMaxValuesPerField;  // Descriptors are untrusted, and may have cycles.
+    return IsEmpty(type, steps_left);
+  }
+  bool IsEmpty(const abi::Type& type, int& steps_left) const {
+    if (--steps_left < 0) return false;
+    if (type.kind == TypeKind::kArray) return IsEmpty(table_.TypeOf(type.element), steps_left);
+    return (type.kind == TypeKind::kStruct || type.kind == TypeKind::kUnion) &&
+           std::ranges::all_of(type.members, [&](const abi::Member& member) {
+             return IsEmpty(table_.TypeOf(member.type), steps_left);
+           });
+  }
+
   // Builds up to `count` elements, all of one type, and returns that.
   ValueType BuildElements(const abi::Type& type, Context context, uint64_t count,
                           std::vector<Operation>& elements) {
@@ -272,7 +285,8 @@ class Builder {
     Built first = BuildValue(element, context.Inside(0));
     const int cost = before - budget_;
     elements.push_back(std::move(first.operation));
-    for (uint64_t i = 1; i < count && (i + 1) * type.stride <= room && budget_ >= cost; ++i) {
+    const auto fits = [&](uint64_t i) { return (i + 1) * type.stride <= room || IsEmpty(element); };
+    for (uint64_t i = 1; i < count && fits(i) && budget_ >= cost; ++i) {
       const int left = budget_ - cost;
       budget_ = before;
       context.at = context.at + type.stride;
@@ -284,7 +298,8 @@ class Builder {
 
   Built BuildArray(const abi::Type& type, const Context& context) {
     if (type.count == 0) return {{.kind = ValueKind::kStruct}, {}};
-    if (context.room == 0 || type.stride == 0) return Placeholder(ValueKind::kUnavailable);
+    // Empty classes are passed in no register, and need none to be shown.
+    if (context.room == 0 && !IsEmpty(type)) return Placeholder(ValueKind::kUnavailable);
     if (type.is_text) {
       const auto size =
           static_cast<uint32_t>(std::min<uint64_t>({type.count, context.room, kMaxText}));
@@ -294,7 +309,8 @@ class Builder {
               {.kind = Kind::kArrayText, .at = context.at, .size = size, .count = type.count}};
     }
     // A vector register's lanes are all shown.
-    const uint64_t limit = std::max<uint64_t>(kMaxArrayElements, 64 / type.stride);
+    const uint64_t limit =
+        std::max<uint64_t>(kMaxArrayElements, 64 / std::max<uint64_t>(type.stride, 1));
     std::vector<Operation> elements;
     Built built{{.members = {{.type = BuildElements(type, context, std::min(type.count, limit),
                                                     elements)}}},
@@ -376,6 +392,7 @@ class Builder {
 
     const uint64_t most = extent == abi::Extent::kFixed ? type.count : UINT64_MAX;
     if (type.is_text) {
+      Use(outer.at, type.size);  // A short string is in its object, and then needs no second read.
       budget_ -= static_cast<int>(TextLimit(context) / 32);
       steps_.back().read.limit = std::min<uint64_t>(most, TextLimit(context));
       return {{.kind = ValueKind::kText}, std::move(operation)};
