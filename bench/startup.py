@@ -13,7 +13,7 @@ def milliseconds(program: Path, home: Path) -> float:
     count = 40
     start = time.perf_counter()
     for _ in range(count):
-        os.waitpid(os.posix_spawn(program, [program], {"LTTNG_HOME": str(home)}), 0)
+        os.waitpid(os.posix_spawn(program, [str(program)], {"LTTNG_HOME": str(home)}), 0)
     return (time.perf_counter() - start) / count * 1000
 
 

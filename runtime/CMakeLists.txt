@@ -6,7 +6,7 @@ weft_expose_headers(weft_runtime PRIVATE)
 target_include_directories(weft_runtime PRIVATE
   $<TARGET_PROPERTY:weft_ring,INTERFACE_INCLUDE_DIRECTORIES>)
 target_compile_options(weft_runtime PRIVATE $<$<COMPILE_LANGUAGE:CXX>:
-  -O2 -mgeneral-regs-only -fno-builtin -fno-exceptions -fno-rtti -fno-threadsafe-statics
+  -O2 -mgeneral-regs-only -fno-builtin -fno-exceptions -fno-rtti
   -fno-stack-protector -fno-sanitize=all -fno-plt -fvisibility=hidden -ftls-model=initial-exec
   -fasynchronous-unwind-tables -U_FORTIFY_SOURCE>)
 

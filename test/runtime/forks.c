@@ -35,7 +35,7 @@ static void await(long child) {
 }
 
 static int leave(void* who) {
-  mark(who, syscall(SYS_getpid));
+  mark(who, getpid());
   _exit(0);
 }
 
@@ -70,7 +70,7 @@ int main(int argc, char** argv) {
   in_child(syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0), "raw clone");
   signal(SIGUSR1, fork_in_handler);
   raise(SIGUSR1);
-  pid_t child = vfork();
+  pid_t child = vfork();  // NOLINT(bugprone-unsafe-functions): it is what is tested.
   if (child == 0) leave("vfork");
   await(child);
   static _Alignas(16) char stack[65536];
