@@ -20,22 +20,6 @@ struct Parameter {
   abi::TypeKey key = 0;
 };
 
-std::string ParameterName(const clang::FunctionDecl& function, unsigned index, bool is_outside) {
-  llvm::StringRef name = function.getParamDecl(index)->getName();
-  for (const clang::FunctionDecl* other : function.redecls()) {
-    if (name.empty() && index < other->getNumParams()) name = other->getParamDecl(index)->getName();
-  }
-  if (is_outside) name = name.ltrim('_');
-  return name.empty() ? "arg" + std::to_string(index + 1) : name.str();
-}
-
-// What goes into or comes out of a secret class is as secret as what is in it.
-bool IsMemberOfSecretClass(const clang::FunctionDecl& function) {
-  const auto* method = llvm::dyn_cast<clang::CXXMethodDecl>(&function);
-  return method != nullptr &&
-         IsSecretType(function.getASTContext().getRecordType(method->getParent()));
-}
-
 // Whether `holds` for any declaration of `function`, or of one that it overrides or inherits.
 bool AnyDeclaration(const clang::FunctionDecl& function,
                     llvm::function_ref<bool(const clang::FunctionDecl*)> holds) {
@@ -50,20 +34,38 @@ bool AnyDeclaration(const clang::FunctionDecl& function,
          });
 }
 
+std::string ParameterName(const clang::FunctionDecl& function, unsigned index, bool is_outside) {
+  llvm::StringRef name = function.getParamDecl(index)->getName();
+  AnyDeclaration(function, [&](const clang::FunctionDecl* other) {
+    if (name.empty() && index < other->getNumParams()) name = other->getParamDecl(index)->getName();
+    return !name.empty();
+  });
+  if (is_outside) name = name.ltrim('_');
+  return name.empty() ? "arg" + std::to_string(index + 1) : name.str();
+}
+
+// What goes into or comes out of a secret class is as secret as what is in it.
+bool IsMemberOfSecretClass(const clang::FunctionDecl& function) {
+  const auto* method = llvm::dyn_cast<clang::CXXMethodDecl>(&function);
+  return method != nullptr &&
+         IsSecretType(function.getASTContext().getRecordType(method->getParent()));
+}
+
 bool HasSecretResult(const clang::FunctionDecl& function) {
-  return IsMemberOfSecretClass(function) ||
-         AnyDeclaration(function, [](const clang::FunctionDecl* other) {
-           return HasAnnotation(*other, kSecretAnnotation) || IsSecretType(other->getReturnType());
-         });
+  return AnyDeclaration(function, [](const clang::FunctionDecl* other) {
+    return IsMemberOfSecretClass(*other) || HasAnnotation(*other, kSecretAnnotation) ||
+           IsSecretType(other->getReturnType());
+  });
 }
 
 bool IsSecretParameter(const clang::FunctionDecl& function, unsigned index) {
   const auto marked = [index](const clang::FunctionDecl* other) {
     return index < other->getNumParams() &&
-           (HasAnnotation(*other->getParamDecl(index), kSecretAnnotation) ||
+           (IsMemberOfSecretClass(*other) ||
+            HasAnnotation(*other->getParamDecl(index), kSecretAnnotation) ||
             IsSecretType(other->getParamDecl(index)->getOriginalType()));
   };
-  return IsMemberOfSecretClass(function) || AnyDeclaration(function, marked);
+  return AnyDeclaration(function, marked);
 }
 
 std::vector<Parameter> ListParameters(clang::GlobalDecl declaration,

@@ -225,11 +225,7 @@ class LibraryType {
     const Place* count = Find(
         {"_M_node_count", "_M_element_count", "_M_size", "__size_", "__value_"},
         [&](clang::QualType type) { return context_.hasSameType(type, context_.getSizeType()); });
-    // In libc++'s hash table the first such member is the number of buckets.
-    if (count == nullptr || (record_.getName().starts_with("unordered") &&
-                             !count->field->getName().starts_with("_M_"))) {
-      return 0;
-    }
+    if (count == nullptr) return 0;
     return types_.Add({.kind = TypeKind::kStruct,
                        .size = size_,
                        .members = {{"size", types_.Describe(count->type, 0), 8 * count->offset}}});

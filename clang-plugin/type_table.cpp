@@ -155,10 +155,11 @@ abi::TypeKey TypeTable::DescribePointer(clang::QualType pointee, PointerUse use,
   if (use == PointerUse::kPlain && !IsTextCharacter(pointee)) {
     follow = follow && pointee->isRecordType() && hops >= kMaxHops - 1;
   }
-  if (IsSecretType(pointee) && use != PointerUse::kPlain) return Add({.kind = TypeKind::kSecret});
   if (follow) pointer.element = Describe(pointee, hops - 1, false);
-  if (!follow || Get(pointer.element).kind == TypeKind::kOpaque ||
-      Get(pointer.element).kind == TypeKind::kSecret) {
+  const bool secret =
+      follow ? Get(pointer.element).kind == TypeKind::kSecret : IsSecretType(pointee);
+  if (secret && use != PointerUse::kPlain) return Add({.kind = TypeKind::kSecret});
+  if (!follow || secret || Get(pointer.element).kind == TypeKind::kOpaque) {
     pointer = {.kind = TypeKind::kPointer, .size = 8};
   }
   return Add(std::move(pointer));

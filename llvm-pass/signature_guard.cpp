@@ -73,7 +73,7 @@ void Release(llvm::Module& module, bool restore_results) {
     if (restore_results && exit != nullptr && llvm::isa<llvm::UndefValue>(exit->getReturnValue())) {
       llvm::Value* result = call->getArgOperand(0);
       exit->setOperand(0, result);
-      if (auto* constant = llvm::dyn_cast<llvm::ConstantData>(result)) {
+      if (auto* constant = llvm::dyn_cast<llvm::Constant>(result)) {
         call->getFunction()->setMetadata(
             kConstantResultMetadata,
             llvm::MDNode::get(module.getContext(), llvm::ConstantAsMetadata::get(constant)));
@@ -126,7 +126,8 @@ void GuardSignatures(llvm::PassInstrumentationCallbacks& callbacks) {
 
 llvm::Constant* ConstantResult(const llvm::Function& function) {
   const llvm::MDNode* node = function.getMetadata(kConstantResultMetadata);
-  return node != nullptr ? llvm::mdconst::extract<llvm::Constant>(node->getOperand(0)) : nullptr;
+  return node != nullptr ? llvm::mdconst::extract_or_null<llvm::Constant>(node->getOperand(0))
+                         : nullptr;
 }
 
 }  // namespace weft::pass

@@ -1,6 +1,7 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Module.h>
+#include <llvm/Support/xxhash.h>
 
 #include "abi/descriptors.h"
 #include "abi/module.h"
@@ -47,6 +48,19 @@ std::string Escaped(const std::string& text) {
   return escaped;
 }
 
+// When gold and mold collect a function they keep its notes: gold then fails, and mold leaves a
+// probe at address 0. Both take any section named .fini* as live, which bfd and lld do not, so a
+// reference from one keeps probed functions under just those two.
+std::string KeepAlive(const llvm::Function& function) {
+  const llvm::Comdat* group = function.getComdat();
+  const std::string anchor =
+      ".Lweft_keep" +
+      (group != nullptr ? llvm::utohexstr(llvm::xxh3_64bits(group->getName())) : "");
+  return ".ifndef " + anchor + "\n.pushsection .fini_weft,\"a" + (group != nullptr ? "?" : "") +
+         "\",@progbits\n" + anchor + ": .byte 0\n.popsection\n.endif\n.reloc " + anchor +
+         ", R_X86_64_NONE, .Lweft_site${:uid}\n";
+}
+
 }  // namespace
 
 llvm::Value* BuildProbeAndTest(llvm::IRBuilder<>& builder, const SdtProbe& probe,
@@ -64,20 +78,20 @@ llvm::Value* BuildProbeAndTest(llvm::IRBuilder<>& builder, const SdtProbe& probe
                  std::to_string(operands.size()) + ":q}";
   }
   // The note is linked to its site ("o") and joins its group ("?"), so that it goes when they do.
-  const std::string text = std::string(kSdtBase) +
-                           ".Lweft_site${:uid}: nop\n"
-                           ".pushsection .note.stapsdt,\"o?\",@note,.Lweft_site${:uid}\n"
-                           ".balign 4\n"
-                           ".4byte 8, 992f-991f, 3\n"
-                           ".asciz \"stapsdt\"\n"
-                           "991: .8byte .Lweft_site${:uid}, _.stapsdt.base, ${2:c}\n"
-                           ".asciz \"" +
-                           Escaped(probe.provider) + "\", \"" + Escaped(probe.name) + "\", \"" +
-                           arguments +
-                           "\"\n"
-                           "992: .balign 4\n"
-                           ".popsection\n"
-                           "cmpb $$0, ${1:c}(%rip)";
+  const std::string text =
+      std::string(kSdtBase) +
+      ".Lweft_site${:uid}: nop\n"
+      ".pushsection .note.stapsdt,\"o?\",@note,.Lweft_site${:uid}\n"
+      ".balign 4\n"
+      ".4byte 8, 992f-991f, 3\n"
+      ".asciz \"stapsdt\"\n"
+      "991: .8byte .Lweft_site${:uid}, _.stapsdt.base, ${2:c}\n"
+      ".asciz \"" +
+      Escaped(probe.provider) + "\", \"" + Escaped(probe.name) + "\", \"" + arguments +
+      "\"\n"
+      "992: .balign 4\n"
+      ".popsection\n" +
+      KeepAlive(*builder.GetInsertBlock()->getParent()) + "cmpb $$0, ${1:c}(%rip)";
   llvm::CallInst* code =
       BuildAsm(builder, builder.getInt8Ty(), text, constraints + ",~{memory},~{flags}", operands);
   code->setConvergent();  // Or the code generator copies it into the blocks before it.

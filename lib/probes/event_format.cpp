@@ -297,6 +297,10 @@ class Builder {
   }
 
   Built BuildArray(const abi::Type& type, const Context& context) {
+    if (type.count == 0 && type.kind == TypeKind::kFixedList) {
+      return {{.kind = ValueKind::kList, .members = {{.type = {.kind = ValueKind::kUnavailable}}}},
+              {.kind = Kind::kFixedList}};
+    }
     if (type.count == 0) return {{.kind = ValueKind::kStruct}, {}};
     // Empty classes are passed in no register, and need none to be shown.
     if (context.room == 0 && !IsEmpty(type)) return Placeholder(ValueKind::kUnavailable);

@@ -149,7 +149,7 @@ WEFT_NO_TRACE __attribute__((__always_inline__, __nodebug__)) inline __weft_arra
     _Pragma("clang diagnostic error \"-Wformat\"")                                 \
     if (0) __weft_check_format(__VA_ARGS__);                                       \
     _Pragma("clang diagnostic pop")                                                \
-    WEFT_EMIT_(__COUNTER__, 2, level, "", WEFT_FIRST_(__VA_ARGS__, ), __VA_ARGS__); \
+    WEFT_EMIT_(__COUNTER__, 2, level, "", WEFT_FIRST_(__VA_ARGS__, 0), __VA_ARGS__); \
   } while (0)
 /* clang-format on */
 
@@ -189,34 +189,34 @@ static __inline__ int weft_reopen(void) { return 0; }
 #define WEFT_EACH_(m, ...) WEFT_JOIN_(WEFT_EACH_, WEFT_COUNT_(__VA_ARGS__))(m, __VA_ARGS__)
 #define WEFT_COUNT_(...)                                                                        \
   WEFT_PICK_(__VA_ARGS__, TAKES_AT_MOST_24_FIELDS, TAKES_AT_MOST_24_FIELDS, 24, 23, 22, 21, 20, \
-             19, 18, 17, 16, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0, )
+             19, 18, 17, 16, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0, 0)
 #define WEFT_PICK_(_0, _1, _2, _3, _4, _5, _6, _7, _8, _9, _10, _11, _12, _13, _14, _15, _16, _17, \
                    _18, _19, _20, _21, _22, _23, _24, _25, _26, count, ...)                        \
   count
 #define WEFT_EACH_0(m, skipped)
 #define WEFT_EACH_1(m, skipped, a) m(a)
-#define WEFT_EACH_2(m, skipped, a, ...) m(a) WEFT_EACH_1(m, , __VA_ARGS__)
-#define WEFT_EACH_3(m, skipped, a, ...) m(a) WEFT_EACH_2(m, , __VA_ARGS__)
-#define WEFT_EACH_4(m, skipped, a, ...) m(a) WEFT_EACH_3(m, , __VA_ARGS__)
-#define WEFT_EACH_5(m, skipped, a, ...) m(a) WEFT_EACH_4(m, , __VA_ARGS__)
-#define WEFT_EACH_6(m, skipped, a, ...) m(a) WEFT_EACH_5(m, , __VA_ARGS__)
-#define WEFT_EACH_7(m, skipped, a, ...) m(a) WEFT_EACH_6(m, , __VA_ARGS__)
-#define WEFT_EACH_8(m, skipped, a, ...) m(a) WEFT_EACH_7(m, , __VA_ARGS__)
-#define WEFT_EACH_9(m, skipped, a, ...) m(a) WEFT_EACH_8(m, , __VA_ARGS__)
-#define WEFT_EACH_10(m, skipped, a, ...) m(a) WEFT_EACH_9(m, , __VA_ARGS__)
-#define WEFT_EACH_11(m, skipped, a, ...) m(a) WEFT_EACH_10(m, , __VA_ARGS__)
-#define WEFT_EACH_12(m, skipped, a, ...) m(a) WEFT_EACH_11(m, , __VA_ARGS__)
-#define WEFT_EACH_13(m, skipped, a, ...) m(a) WEFT_EACH_12(m, , __VA_ARGS__)
-#define WEFT_EACH_14(m, skipped, a, ...) m(a) WEFT_EACH_13(m, , __VA_ARGS__)
-#define WEFT_EACH_15(m, skipped, a, ...) m(a) WEFT_EACH_14(m, , __VA_ARGS__)
-#define WEFT_EACH_16(m, skipped, a, ...) m(a) WEFT_EACH_15(m, , __VA_ARGS__)
-#define WEFT_EACH_17(m, skipped, a, ...) m(a) WEFT_EACH_16(m, , __VA_ARGS__)
-#define WEFT_EACH_18(m, skipped, a, ...) m(a) WEFT_EACH_17(m, , __VA_ARGS__)
-#define WEFT_EACH_19(m, skipped, a, ...) m(a) WEFT_EACH_18(m, , __VA_ARGS__)
-#define WEFT_EACH_20(m, skipped, a, ...) m(a) WEFT_EACH_19(m, , __VA_ARGS__)
-#define WEFT_EACH_21(m, skipped, a, ...) m(a) WEFT_EACH_20(m, , __VA_ARGS__)
-#define WEFT_EACH_22(m, skipped, a, ...) m(a) WEFT_EACH_21(m, , __VA_ARGS__)
-#define WEFT_EACH_23(m, skipped, a, ...) m(a) WEFT_EACH_22(m, , __VA_ARGS__)
-#define WEFT_EACH_24(m, skipped, a, ...) m(a) WEFT_EACH_23(m, , __VA_ARGS__)
+#define WEFT_EACH_2(m, skipped, a, ...) m(a) WEFT_EACH_1(m, 0, __VA_ARGS__)
+#define WEFT_EACH_3(m, skipped, a, ...) m(a) WEFT_EACH_2(m, 0, __VA_ARGS__)
+#define WEFT_EACH_4(m, skipped, a, ...) m(a) WEFT_EACH_3(m, 0, __VA_ARGS__)
+#define WEFT_EACH_5(m, skipped, a, ...) m(a) WEFT_EACH_4(m, 0, __VA_ARGS__)
+#define WEFT_EACH_6(m, skipped, a, ...) m(a) WEFT_EACH_5(m, 0, __VA_ARGS__)
+#define WEFT_EACH_7(m, skipped, a, ...) m(a) WEFT_EACH_6(m, 0, __VA_ARGS__)
+#define WEFT_EACH_8(m, skipped, a, ...) m(a) WEFT_EACH_7(m, 0, __VA_ARGS__)
+#define WEFT_EACH_9(m, skipped, a, ...) m(a) WEFT_EACH_8(m, 0, __VA_ARGS__)
+#define WEFT_EACH_10(m, skipped, a, ...) m(a) WEFT_EACH_9(m, 0, __VA_ARGS__)
+#define WEFT_EACH_11(m, skipped, a, ...) m(a) WEFT_EACH_10(m, 0, __VA_ARGS__)
+#define WEFT_EACH_12(m, skipped, a, ...) m(a) WEFT_EACH_11(m, 0, __VA_ARGS__)
+#define WEFT_EACH_13(m, skipped, a, ...) m(a) WEFT_EACH_12(m, 0, __VA_ARGS__)
+#define WEFT_EACH_14(m, skipped, a, ...) m(a) WEFT_EACH_13(m, 0, __VA_ARGS__)
+#define WEFT_EACH_15(m, skipped, a, ...) m(a) WEFT_EACH_14(m, 0, __VA_ARGS__)
+#define WEFT_EACH_16(m, skipped, a, ...) m(a) WEFT_EACH_15(m, 0, __VA_ARGS__)
+#define WEFT_EACH_17(m, skipped, a, ...) m(a) WEFT_EACH_16(m, 0, __VA_ARGS__)
+#define WEFT_EACH_18(m, skipped, a, ...) m(a) WEFT_EACH_17(m, 0, __VA_ARGS__)
+#define WEFT_EACH_19(m, skipped, a, ...) m(a) WEFT_EACH_18(m, 0, __VA_ARGS__)
+#define WEFT_EACH_20(m, skipped, a, ...) m(a) WEFT_EACH_19(m, 0, __VA_ARGS__)
+#define WEFT_EACH_21(m, skipped, a, ...) m(a) WEFT_EACH_20(m, 0, __VA_ARGS__)
+#define WEFT_EACH_22(m, skipped, a, ...) m(a) WEFT_EACH_21(m, 0, __VA_ARGS__)
+#define WEFT_EACH_23(m, skipped, a, ...) m(a) WEFT_EACH_22(m, 0, __VA_ARGS__)
+#define WEFT_EACH_24(m, skipped, a, ...) m(a) WEFT_EACH_23(m, 0, __VA_ARGS__)
 
 #endif /* WEFT_TRACE_H_ */
