@@ -1,0 +1,37 @@
+"""Checks a linked file's SDT notes as libbpf and gdb need them, and prints their names."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+path = sys.argv[1]
+image = Path(path).read_bytes()
+text = subprocess.check_output(["readelf", "-W", "-lSn", path], text=True)
+segments = [
+    (int(offset, 16), int(address, 16), int(size, 16), flags)
+    for offset, address, size, flags in re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+) \w+ (...)", text)
+]
+base = int(re.search(r"\.stapsdt\.base +PROGBITS +(\w+)", text)[1], 16)
+
+
+def byte_at(address, flag):
+    for offset, start, size, flags in segments:
+        if start <= address < start + size and flag in flags:
+            return image[offset + address - start]
+    sys.exit(f"{address:#x} is in no segment with the flag {flag}")
+
+
+sites = set()
+for provider, name, site, noted_base, semaphore, arguments in re.findall(
+    r"Provider: (.*)\s+Name: (.*)\s+Location: (\w+), Base: (\w+), Semaphore: (\w+)\s+Arguments:(.*)",
+    text,
+):
+    assert byte_at(int(site, 16), "E") == 0x90, f"{name} is not at a nop"
+    assert site not in sites, f"{name} shares its site"
+    sites.add(site)
+    assert int(noted_base, 16) == base, f"{name} has the base {noted_base}"
+    assert int(semaphore, 16) == 0 or byte_at(int(semaphore, 16), "W") == 0
+    assert (provider == "own") == (int(semaphore, 16) != 0), name
+    assert re.fullmatch(r"( -?[1248]@%r\w+){0,12} ?", arguments), arguments
+    print(f"{provider}:{name}")
