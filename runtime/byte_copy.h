@@ -25,6 +25,12 @@ inline void CopyBytes(void* to, const void* from, size_t size) {
   for (; i < size; ++i) out[i] = in[i];
 }
 
+// The index of the first zero byte in `word`, or 8.
+inline uint32_t FindZeroByte(uint64_t word) {
+  const uint64_t zeros = (word - 0x0101010101010101) & ~word & 0x8080808080808080;
+  return zeros != 0 ? __builtin_ctzll(zeros) / 8 : 8;
+}
+
 inline void ClearBytes(void* to, size_t size) {
   for (size_t i = 0; i < size; ++i) static_cast<uint8_t*>(to)[i] = 0;
 }

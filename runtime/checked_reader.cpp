@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "runtime/byte_copy.h"
 #include "runtime/state.h"
 #include "runtime/syscalls.h"
 
@@ -11,6 +12,9 @@ namespace {
 void SettleText(abi::ReadResult& result, uint32_t read, bool bounded) {
   const auto* text = reinterpret_cast<const char*>(&result + 1);
   uint32_t length = 0;
+  for (uint32_t step = 8; step == 8 && length + 8 <= read; length += step) {
+    step = FindZeroByte(LoadBytes<uint64_t>(text + length));
+  }
   while (length < read && text[length] != '\0') ++length;
   const bool whole = length < read || (bounded && read == result.size);
   // Unless memory ended first, the last byte was read only to look for the NUL.

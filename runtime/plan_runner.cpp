@@ -74,8 +74,7 @@ struct Target {
   for (; i + 8 <= size; i += 8) {
     const auto word = LoadBytes<uint64_t>(from + i);
     __builtin_memcpy(to + i, &word, 8);
-    const uint64_t zeros = (word - 0x0101010101010101) & ~word & 0x8080808080808080;
-    if (zeros != 0) return i + __builtin_ctzll(zeros) / 8;
+    if (const uint32_t zero = FindZeroByte(word); zero < 8) return i + zero;
   }
   for (; i < size && from[i] != 0; ++i) to[i] = from[i];
   return i;
