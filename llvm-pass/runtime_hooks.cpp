@@ -19,12 +19,14 @@ void Notify(llvm::Instruction* before, Notification what, llvm::ArrayRef<llvm::V
   llvm::IRBuilder<> builder(before);
   llvm::Type* word = builder.getInt64Ty();
   llvm::SmallVector<llvm::Value*> arguments = {builder.getInt32(static_cast<uint32_t>(what))};
-  for (size_t i = 0; i < 3; ++i) {
-    const bool given = i < values.size() && values[i]->getType()->isIntegerTy();
-    arguments.push_back(given ? builder.CreateSExtOrTrunc(values[i], word) : builder.getInt64(0));
+  for (size_t i = 0; i < 4; ++i) {
+    llvm::Value* value =
+        i < values.size() && values[i]->getType()->isIntOrPtrTy() ? values[i] : builder.getInt64(0);
+    arguments.push_back(value->getType()->isPointerTy() ? builder.CreatePtrToInt(value, word)
+                                                        : builder.CreateSExtOrTrunc(value, word));
   }
   const llvm::FunctionCallee notify = before->getModule()->getOrInsertFunction(
-      abi::kNotifySymbol, builder.getVoidTy(), builder.getInt32Ty(), word, word, word);
+      abi::kNotifySymbol, builder.getVoidTy(), builder.getInt32Ty(), word, word, word, word);
   builder.CreateCall(notify, arguments)->setDoesNotThrow();
 }
 
@@ -48,13 +50,17 @@ void Hook(llvm::CallBase& call, llvm::StringRef name) {
     Notify(&call, Notification::kBeforeSyscall, arguments);
   } else if (name == "seccomp_load") {
     Notify(&call, Notification::kBeforeFilter, {});
+  } else if (name.starts_with("pthread_attr_")) {
+    Notify(&call, Notification::kCustomStack, {});
   }
 }
 
 }  // namespace
 
 void AddRuntimeHooks(llvm::Module& module) {
-  for (const char* name : {"vfork", "clone", "prctl", "syscall", "seccomp_load"}) {
+  for (const char* name :
+       {"vfork", "clone", "prctl", "syscall", "seccomp_load", "pthread_attr_setstack",
+        "pthread_attr_setstackaddr", "pthread_attr_setguardsize"}) {
     llvm::Function* callee = module.getFunction(name);
     if (callee == nullptr || !callee->isDeclaration()) continue;
     for (llvm::User* user : callee->users()) {

@@ -38,9 +38,9 @@ inline uint32_t CurrentCpu(intptr_t rseq_offset) {
   return cpu;
 }
 
-// Makes `change` in one restartable sequence, if the thread is still on `cpu`.
+// Makes `change` in one restartable sequence, if the thread is still on `cpu` and `stamp` is not 0.
 [[gnu::always_inline]] inline bool ApplyOnCpu(intptr_t rseq_offset, uint32_t cpu,
-                                              const ring::Change& change) {
+                                              const uint32_t& stamp, const ring::Change& change) {
   asm volatile goto(
       ".pushsection .data.rel.ro.weft_rseq, \"aw\"\n"
       ".balign 32\n"
@@ -51,6 +51,8 @@ inline uint32_t CurrentCpu(intptr_t rseq_offset) {
       "   mov %%rax, %%fs:%c[cs](%[rseq])\n"
       "1: cmp %[cpu], %%fs:%c[cpu_id](%[rseq])\n"
       "   jne %l[failed]\n"
+      "   cmpl $0, %[stamp]\n"
+      "   je %l[failed]\n"
       "   cmp %[commit], (%[header])\n"
       "   jne %l[failed]\n"
       "   cmp %[gate], 8(%[header])\n"
@@ -71,7 +73,7 @@ inline uint32_t CurrentCpu(intptr_t rseq_offset) {
       "5: jmp %l[failed]\n"
       ".popsection\n"
       :
-      : [rseq] "r"(rseq_offset), [cpu] "r"(cpu), [header] "r"(change.header),
+      : [rseq] "r"(rseq_offset), [cpu] "r"(cpu), [stamp] "m"(stamp), [header] "r"(change.header),
         [commit] "r"(change.commit), [gate] "r"(change.gate), [to] "r"(change.to),
         [from] "r"(change.from), [size] "r"(change.size), [word] "r"(change.word),
         [value] "r"(change.value), [cs] "i"(WEFT_RSEQ_CS), [cpu_id] "i"(WEFT_RSEQ_CPU_ID),

@@ -17,7 +17,7 @@ struct RuntimeCopy {
   uint32_t elected;
   void (*register_module)(abi::Module*);
   void (*unregister_module)(abi::Module*);
-  void (*notify)(abi::Notification, long, long, long);
+  void (*notify)(abi::Notification, long, long, long, long);
   int (*reopen)();
 };
 
@@ -103,8 +103,8 @@ void __weft_register_module(abi::Module* module) { Elected().register_module(mod
 
 void __weft_unregister_module(abi::Module* module) { Elected().unregister_module(module); }
 
-void __weft_notify(abi::Notification what, long first, long second, long third) {
-  Elected().notify(what, first, second, third);
+void __weft_notify(abi::Notification what, long first, long second, long third, long fourth) {
+  Elected().notify(what, first, second, third, fourth);
 }
 
 int weft_reopen() { return Elected().reopen(); }

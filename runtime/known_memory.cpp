@@ -70,6 +70,8 @@ uintptr_t KnownStackEnd(uintptr_t frame, bool may_check) {
   if (thread.stack_top == 0) {
     // libc puts a thread's control block at the top of its stack, except for the first thread's.
     const bool is_main = static_cast<int32_t>(thread.tid) == weft_process.pid;
+    // Without a guard page, nothing would tell the end of a stack from the memory below it.
+    thread.stack_floor_found = !is_main && abi::LoadRelaxed(weft_image.stacks_may_adjoin);
     const uintptr_t top = is_main ? weft_image.main_stack_top : ThreadPointer();
     thread.stack_low = top & -abi::kPageSize;
     thread.stack_top = abi::RoundUpToPage(top + 1);

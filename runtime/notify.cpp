@@ -40,10 +40,12 @@ void EnterStrictMode() {
   SetMode(ThreadMode::kNoClock);
 }
 
-void BeforePrctl(int option, int argument) {
+// Programs test for seccomp with calls that are certain to fail.
+void BeforePrctl(int option, int argument, long filter) {
   if (option == PR_SET_SECCOMP && argument == SECCOMP_MODE_STRICT) EnterStrictMode();
-  if (option == PR_SET_SECCOMP && argument == SECCOMP_MODE_FILTER) EnterSandbox();
+  if (option == PR_SET_SECCOMP && argument == SECCOMP_MODE_FILTER && filter != 0) EnterSandbox();
   if (option == PR_SET_TSC) {
+    abi::StoreRelaxed(weft_image.clock_may_fault, true);
     SetMode(argument == PR_TSC_SIGSEGV ? ThreadMode::kNoClock : ThreadMode::kOwn);
   }
 }
@@ -52,7 +54,7 @@ bool ActsAsVfork(long flags) { return (flags & CLONE_VM) != 0 && (flags & CLONE_
 
 }  // namespace
 
-void Notify(abi::Notification what, long first, long second, long third) {
+void Notify(abi::Notification what, long first, long second, long third, long fourth) {
   switch (what) {
     case abi::Notification::kBeforeVfork:
       Suspend();
@@ -71,15 +73,21 @@ void Notify(abi::Notification what, long first, long second, long third) {
       if (ActsAsVfork(first)) Resume();
       break;
     case abi::Notification::kBeforePrctl:
-      BeforePrctl(static_cast<int>(first), static_cast<int>(second));
+      BeforePrctl(static_cast<int>(first), static_cast<int>(second), third);
       break;
     case abi::Notification::kBeforeSyscall: {
       const int operation = static_cast<int>(second);
-      if (first == SYS_prctl) BeforePrctl(operation, static_cast<int>(third));
-      if (first == SYS_seccomp && operation == SECCOMP_SET_MODE_STRICT) EnterStrictMode();
-      if (first == SYS_seccomp && operation == SECCOMP_SET_MODE_FILTER) EnterSandbox();
+      if (first == SYS_prctl) BeforePrctl(operation, static_cast<int>(third), fourth);
+      if (first == SYS_seccomp && operation == SECCOMP_SET_MODE_STRICT &&
+          static_cast<int>(third) == 0)
+        EnterStrictMode();
+      if (first == SYS_seccomp && operation == SECCOMP_SET_MODE_FILTER && fourth != 0)
+        EnterSandbox();
       break;
     }
+    case abi::Notification::kCustomStack:
+      abi::StoreRelaxed(weft_image.stacks_may_adjoin, true);
+      break;
     case abi::Notification::kBeforeFilter:
       EnterSandbox();
       break;

@@ -2,6 +2,7 @@
 // rseq. It runs inside signal handlers and allocators, and with the site's vector registers live.
 
 #include <pthread.h>
+#include <sys/prctl.h>
 
 #include "abi/read_plan.h"
 #include "ring/writer.h"
@@ -22,6 +23,8 @@ constexpr int kMaxRestarts = 32;
 // How long to wait for a locked ring when the policy is not to block: their holders only need a
 // CPU.
 constexpr uint32_t kLockWaitMs = 10;
+// Further apart than this, two frames may be on different stacks.
+constexpr uintptr_t kMaxJumpDistance = 1 << 16;
 
 struct Event {
   const abi::Module* module;
@@ -32,6 +35,7 @@ struct Event {
   uint32_t tid;
 };
 
+// Both ports refuse in the child of a signal handler that forked, where the stamp has been wiped.
 struct Port {
   uint64_t Now() const {
     return clock == abi::Clock::kCycleCounter ? ReadCycleCounter() : MonotonicNow();
@@ -41,13 +45,15 @@ struct Port {
 
 struct CpuPort : Port {
   [[gnu::always_inline]] bool Try(const ring::Change& change) const {
-    return ApplyOnCpu(weft_rseq_offset, cpu, change);
+    return ApplyOnCpu(weft_rseq_offset, cpu, weft_process.stamp, change);
   }
   uint32_t cpu;
 };
 
 struct LockedPort : Port {
-  static bool Try(const ring::Change& change) { return ring::ApplyExclusively(change); }
+  static bool Try(const ring::Change& change) {
+    return abi::LoadRelaxed(weft_process.stamp) != 0 && ring::ApplyExclusively(change);
+  }
 };
 
 [[gnu::always_inline]] inline Ring RingAt(const SlotView& view, uint32_t index) {
@@ -66,8 +72,15 @@ class Delivery {
         dropping_(size > view.capacity),
         deadline_(blocks_ ? view.config.block_timeout_ms : kLockWaitMs) {}
 
+  Delivery(const Delivery&) = delete;
+  Delivery& operator=(const Delivery&) = delete;
+  ~Delivery() {
+    if (outermost_) weft_thread.lock_frame = 0;
+  }
+
   void Run() {
     for (int restarts = 0;;) {
+      if (IsInChild()) return;
       const uint32_t cpu = CurrentCpu(weft_rseq_offset);
       const bool on_cpu =
           cpu < view_.cpu_rings && restarts < kMaxRestarts && weft_thread.mode == ThreadMode::kOwn;
@@ -77,7 +90,7 @@ class Delivery {
       const uint32_t consumed = abi::LoadRelaxed(ring.header->consumed);
       const Outcome outcome = on_cpu ? Step(ring, CpuPort{{view_.config.clock}, cpu})
                                      : Step(ring, LockedPort{{view_.config.clock}});
-      if (!on_cpu) abi::StoreRelease(ring.header->lock, 0);  // Pairs with TryLock.
+      if (!on_cpu && !IsInChild()) abi::StoreRelease(ring.header->lock, 0);  // Pairs with TryLock.
 
       if (outcome == Outcome::kDone) return;
       if (outcome == Outcome::kStale || ++restarts > 4 * kMaxRestarts) break;
@@ -90,6 +103,24 @@ class Delivery {
   }
 
  private:
+  // The event is the parent's to write.
+  bool IsInChild() const { return abi::LoadRelaxed(weft_process.stamp) != view_.stamp; }
+
+  // Whether no write of this thread's is under way beneath this one. If one that seems to be is no
+  // further up the same stack, a signal handler has jumped out of it.
+  bool BecomeOutermost() {
+    const auto here = reinterpret_cast<uintptr_t>(this);
+    const uintptr_t other = weft_thread.lock_frame;
+    stack_t signal_stack{};
+    outermost_ =
+        outermost_ || (weft_thread.mode == ThreadMode::kOwn &&
+                       (other == 0 || (here - other < kMaxJumpDistance && MaySyscall() &&
+                                       Syscall(SYS_sigaltstack, nullptr, &signal_stack) == 0 &&
+                                       (signal_stack.ss_flags & SS_ONSTACK) == 0)));
+    if (outermost_) abi::StoreRelaxed(weft_thread.lock_frame, here);
+    return outermost_;
+  }
+
   template <typename AnyPort>
   Outcome Step(const Ring& ring, AnyPort port) {
     return dropping_ ? ring::TryDrop(ring, port) : ring::TryAppend(ring, port, record_, size_);
@@ -97,14 +128,19 @@ class Delivery {
 
   // Any free ring will do, so a signal handler never needs the one that its thread holds.
   bool TryLock(uint32_t& index) {
+    const uint32_t abandoned = BecomeOutermost() ? record_->tid : 0;
     const uint32_t count = view_.config.locked_rings;
     const uint32_t first = weft_thread.locked_ring != 0 ? weft_thread.locked_ring : record_->tid;
     for (;;) {
       uint32_t* lock = nullptr;
+      uint32_t holder = 0;
       for (uint32_t i = 0; i < count; ++i) {
         index = view_.cpu_rings + (first + i) % count;
         lock = &RingAt(view_, index).header->lock;
-        if (abi::LoadRelaxed(*lock) == 0 && __atomic_exchange_n(lock, 1, __ATOMIC_ACQUIRE) == 0) {
+        holder = abi::LoadRelaxed(*lock);
+        if ((holder == 0 || holder == abandoned) &&
+            __atomic_compare_exchange_n(lock, &holder, record_->tid, false, __ATOMIC_ACQUIRE,
+                                        __ATOMIC_RELAXED)) {
           weft_thread.locked_ring = count + (first + i) % count;
           return true;
         }
@@ -113,7 +149,7 @@ class Delivery {
       abi::RingHeader& last = *RingAt(view_, index).header;
       const uint64_t progress = abi::LoadRelaxed(last.commit) + 1;
       if (abi::LoadRelaxed(last.lock_gave_up) == progress) return false;
-      if (!deadline_.Wait(*lock, 1, 50'000)) {
+      if (!deadline_.Wait(*lock, holder, 50'000)) {
         abi::StoreRelaxed(last.lock_gave_up, progress);
         return false;
       }
@@ -144,6 +180,7 @@ class Delivery {
   uint32_t size_;
   bool blocks_;
   bool dropping_;
+  bool outermost_ = false;
   Deadline deadline_;
   const abi::RingHeader* waited_on_ = nullptr;
   uint32_t waited_for_ = 0;
@@ -155,9 +192,9 @@ class Delivery {
 }
 
 // The probe's plan in a slot, or null if it has none that lies within bounds.
-const abi::ReadPlan* FindPlan(const Event& event, int slot, const SlotView& view) {
-  const uint64_t table =
-      abi::LoadRelaxed(weft_process.control->modules[event.module->table_index].plans[slot]);
+const abi::ReadPlan* FindPlan(const Event& event, const SlotView& view) {
+  const uint64_t table = abi::LoadRelaxed(
+      view.module_plans[event.module->table_index * (sizeof(abi::ModuleEntry) / sizeof(uint32_t))]);
   const uint64_t place = table + sizeof(uint32_t) * (event.flag - event.module->flags_begin);
   if (place + sizeof(uint32_t) > view.config.plans_size) return nullptr;
   const uint64_t plan = table + LoadBytes<uint32_t>(view.plans + place);
@@ -169,7 +206,7 @@ const abi::ReadPlan* FindPlan(const Event& event, int slot, const SlotView& view
 void RecordInSlot(const Event& event, int index, const SlotView& view, abi::Slot& slot) {
   // Acquire: pairs with the consumer, which writes the plans first.
   const bool planned = (abi::LoadAcquire(event.flag->planned) >> index & 1) != 0;
-  const abi::ReadPlan* found = planned ? FindPlan(event, index, view) : nullptr;
+  const abi::ReadPlan* found = planned ? FindPlan(event, view) : nullptr;
   auto plan = found != nullptr ? LoadBytes<abi::ReadPlan>(found) : abi::ReadPlan{};
   if (plan.step_count > abi::kMaxReadSteps || plan.max_bytes > abi::kMaxReadBytes) plan = {};
 
@@ -201,6 +238,13 @@ void RecordInSlot(const Event& event, int index, const SlotView& view, abi::Slot
 // Returns the thread's id, or 0 if it cannot record just now.
 [[gnu::noinline]] uint32_t PrepareThread() {
   ThreadState& thread = weft_thread;
+  if (int setting = PR_TSC_ENABLE;
+      abi::LoadRelaxed(weft_image.clock_may_fault) && thread.tid == 0 &&
+      thread.mode == ThreadMode::kOwn &&
+      (!MaySyscall() || Syscall(SYS_prctl, PR_GET_TSC, &setting) != 0 ||
+       setting != PR_TSC_ENABLE)) {
+    thread.mode = ThreadMode::kNoClock;
+  }
   if (thread.suspended != 0 || thread.mode == ThreadMode::kNoClock || !EnsureOwnMemory()) return 0;
   long tid = MaySyscall() ? Syscall(SYS_gettid) : -EPERM;
   clockid_t clock = 0;

@@ -15,6 +15,7 @@ namespace {
 
 constexpr unsigned kNoExecSeal = 8;  // MFD_NOEXEC_SEAL, from Linux 6.3.
 constexpr uint32_t kMaxPieces = 64;
+constexpr uint64_t kSandboxReserve = 2 << 20;
 
 // A mapped stretch of the file that holds consumers' ranges.
 struct Piece {
@@ -103,9 +104,6 @@ long Extend(uint64_t kept_end, uint64_t end) {
   if (Failed(result)) return result;
   auto* address = reinterpret_cast<uint8_t*>(result);
   Syscall(SYS_madvise, address, end - start + abi::kPageSize, MADV_DONTDUMP);
-  // A child that is not wiped must not fault on its parent's rings.
-  if (weft_image.wipes_on_fork)
-    Syscall(SYS_madvise, address, end - start + abi::kPageSize, MADV_DONTFORK);
   if (kept_end > start) g_file.pieces[g_file.piece_count++] = {start, kept_end - start, address};
   g_file.spare = address + (end - start);
   g_file.spare_offset = end;
@@ -125,14 +123,12 @@ abi::Control* CreateSharedFile() {
 void LeaveParentsFile() {
   if (const int fd = SharedFileDescriptor(); fd >= 0) Syscall(SYS_close, fd);
   g_file.fd = 0;
-  // Once it has grown, the spare is not inherited.
-  if (g_file.spare_offset == abi::kControlSize) Syscall(SYS_munmap, g_file.spare, abi::kPageSize);
+  Syscall(SYS_munmap, g_file.spare, abi::kPageSize);
   // A signal handler that forks returns to the probe that it interrupted, in the child too. That
   // must find blank memory where the rings were.
-  const int placement = weft_image.wipes_on_fork ? MAP_FIXED_NOREPLACE : MAP_FIXED;
   for (uint32_t i = 0; i < g_file.piece_count; ++i) {
     Syscall(SYS_mmap, g_file.pieces[i].address, g_file.pieces[i].size, PROT_READ | PROT_WRITE,
-            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | placement, -1, 0);
+            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
   }
   g_file.piece_count = 0;
 }
@@ -161,8 +157,6 @@ uint64_t ShareRange(void* address, uint64_t size) {
   }
   const long range = Extend(offset, offset + size);
   if (Failed(range)) return 0;
-  // A child runs through the flags before it has its own.
-  if (Failed(Syscall(SYS_madvise, range, size, MADV_DOFORK)) && weft_image.wipes_on_fork) return 0;
   const long moved = Syscall(SYS_mremap, range, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, address);
   return Failed(moved) ? 0 : offset;
 }
@@ -174,11 +168,12 @@ void DiscardRange(uint64_t offset, uint64_t size) {
 }
 
 void MapAhead() {
-  // Whole ranges lie before the cursor, and the next one will start there.
-  const uint64_t end = abi::LoadRelaxed(weft_image.control->cursor);
-  for (uint64_t size = uint64_t{4} << 30;
-       size >= abi::kPageSize && Failed(Extend(end + size, end + size));)
-    size /= 4;
+  // Whole ranges lie before the cursor, and the next one will start there. Address space counts
+  // against limits that the program may be about to set, so take little.
+  abi::Control& control = *weft_image.control;
+  const uint64_t end = abi::LoadRelaxed(control.cursor) + kSandboxReserve;
+  Extend(end, end);
+  abi::StoreRelaxed(control.mapped_end, g_file.spare_offset);
 }
 
 long MapConsumersRange(uint64_t offset, uint64_t size) {

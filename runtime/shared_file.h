@@ -23,7 +23,8 @@ uint64_t ShareRange(void* address, uint64_t size);
 // Gives a range's memory back.
 void DiscardRange(uint64_t offset, uint64_t size);
 
-// Maps address space for the ranges of later recordings, while system calls are still allowed.
+// Maps the ranges of all recordings so far, and room for a small one more, while system calls are
+// still allowed.
 void MapAhead();
 
 // The address of a range that a consumer has laid out, or a negated error number.

@@ -36,10 +36,10 @@ long BuildView(const abi::Slot& slot, uint32_t epoch, SlotView& view) {
 }  // namespace
 
 const SlotView* RefreshView(int index) {
-  abi::Slot& slot = weft_process.control->slots[index];
+  abi::Slot& slot = weft_image.control->slots[index];
   if (abi::LoadRelaxed(slot.map_error) != 0) return nullptr;
   const ScopedSetup setup;
-  if (!setup) return nullptr;
+  if (!setup || weft_process.control == nullptr) return nullptr;
   const uint32_t epoch = abi::LoadAcquire(slot.epoch);  // Pairs with the consumer's claim.
   const SlotView* old = weft_process.views[index];
   if (epoch == 0) return nullptr;

@@ -53,6 +53,8 @@ struct ImageState {
   bool sandboxed;
   bool has_rseq;
   bool wipes_on_fork;
+  bool clock_may_fault;  // New threads inherit PR_SET_TSC.
+  bool stacks_may_adjoin;
   uint32_t last_stamp;
   abi::Control* control;  // In a child that has none yet, its parent's.
   uintptr_t main_stack_top;
@@ -75,6 +77,7 @@ struct ThreadState {
   ThreadMode mode;
   bool stack_floor_found;
   uint32_t locked_ring;  // The one used last.
+  uintptr_t lock_frame;  // Of its outermost write under a lock, or 0.
   uintptr_t stack_top;
   uintptr_t stack_low;       // All from here to the top has been found readable.
   uint32_t no_rseq_area[4];  // Stands in where libc has none.

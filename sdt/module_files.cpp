@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "base/file.h"
+#include "recording/proc_files.h"
 #include "sdt/notes.h"
 
 namespace weft::sdt {
@@ -25,7 +26,8 @@ Result<probes::ModuleImage> ReadFromMemory(pid_t pid, const abi::ModuleEntry& en
       .path = path,
       .descriptors_address = static_cast<int64_t>(entry.descriptors_address - entry.flags_address),
       .flag_count = entry.flag_count};
-  const Result<ScopedFd> memory = OpenFile(fmt::format("/proc/{}/mem", pid), O_RDONLY);
+  const Result<ScopedFd> memory =
+      OpenFile(fmt::format("/proc/{}/mem", recording::LiveThread(pid)), O_RDONLY);
   // Piece by piece, so that a size that is made up takes no more memory than there is to read.
   for (char piece[65536]; memory && image.descriptors.size() < entry.descriptors_size;) {
     const size_t done = image.descriptors.size();
@@ -64,6 +66,7 @@ std::optional<probes::ModuleImage> ReadModuleImage(const ElfFile& file, const st
 }
 
 Result<ProcModuleFinder::File> ProcModuleFinder::Locate(pid_t pid, const abi::ModuleEntry& entry) {
+  pid = recording::LiveThread(pid);
   const Result<std::string> maps = ReadFile(fmt::format("/proc/{}/maps", pid));
   if (!maps)
     return Fail("a module is not traced: {}; the process is not dumpable, so record as root",

@@ -117,8 +117,9 @@ struct Control {
   uint32_t module_count;
   uint32_t modules_left_out;  // For want of table entries or ids.
   uint64_t cursor;
-  uint64_t file_size;  // It is at least this long.
-  uint64_t reserved[10];
+  uint64_t file_size;   // It is at least this long.
+  uint64_t mapped_end;  // In a sandbox, the runtime can reach no range beyond this.
+  uint64_t reserved[9];
   Slot slots[kSlotCount];
   ModuleEntry modules[kMaxModules];
 };

@@ -53,15 +53,16 @@ struct Module {
 };
 static_assert(sizeof(Module) == 256 && offsetof(Module, entries) == 48);
 
-// What compiled code tells kNotifySymbol(what, first, second, third) around certain calls.
+// What compiled code tells kNotifySymbol(what, and four values) around certain calls.
 enum class Notification : uint32_t {
   kBeforeVfork = 1,
   kAfterVfork = 2,     // first: the result
   kBeforeClone = 3,    // first: the flags
   kAfterClone = 4,     // first: the flags
-  kBeforePrctl = 5,    // its first two arguments
-  kBeforeSyscall = 6,  // its first three arguments
+  kBeforePrctl = 5,    // its arguments
+  kBeforeSyscall = 6,  // its arguments
   kBeforeFilter = 7,   // seccomp_load
+  kCustomStack = 8,    // Some thread may get a stack with no guard page below it.
 };
 
 }  // namespace weft::abi

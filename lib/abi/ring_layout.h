@@ -31,7 +31,7 @@ struct RingHeader {
   // lost << kGateLostShift | kGateClosed | epoch. A loss closes the gate until the next generation,
   // so that every gap lies between two sub-buffers.
   uint64_t gate;
-  uint32_t lock;
+  uint32_t lock;          // 0, or its holder's thread id.
   uint32_t gave_up;       // `consumed` + 1 at the last timeout: nobody waits again until it moves.
   uint64_t lock_gave_up;  // The same for `lock`: `commit` + 1.
   uint8_t writer_padding[96];

@@ -53,8 +53,26 @@ std::string ReadThreadName(pid_t pid, pid_t tid) {
   return name;
 }
 
-std::string ReadProgramIdentity(pid_t pid) {
-  return ReadFile(fmt::format("/proc/{}/auxv", pid)).value_or("");
+pid_t LiveThread(pid_t pid) {
+  const auto lives = [](pid_t tid) {
+    return access(fmt::format("/proc/{}/root", tid).c_str(), F_OK) == 0 || errno != ENOENT;
+  };
+  if (lives(pid)) return pid;
+  std::error_code error;
+  for (std::filesystem::directory_iterator task(fmt::format("/proc/{}/task", pid), error), end;
+       !error && task != end; task.increment(error)) {
+    if (const pid_t tid = std::atoi(task->path().filename().c_str()); lives(tid)) return tid;
+  }
+  return pid;
+}
+
+ExecWatch::ExecWatch(pid_t pid)
+    : maps_(open(fmt::format("/proc/{}/maps", LiveThread(pid)).c_str(), O_RDONLY | O_CLOEXEC)) {}
+
+// The file stays tied to the address space that it was opened on.
+bool ExecWatch::MayHaveHappened() const {
+  char first = 0;
+  return pread(maps_.get(), &first, 1, 0) != 1;
 }
 
 bool IsDescendant(pid_t pid) {
@@ -72,6 +90,7 @@ bool IsDescendant(pid_t pid) {
 Result<std::vector<ScopedFd>> OpenSharedFiles(pid_t pid) {
   std::error_code error;
   std::vector<ScopedFd> files;
+  pid = LiveThread(pid);
   for (std::filesystem::directory_iterator entry(fmt::format("/proc/{}/fd", pid), error), end;
        !error && entry != end; entry.increment(error)) {
     std::error_code closed;
@@ -98,6 +117,7 @@ Result<std::vector<ScopedFd>> OpenSharedFiles(pid_t pid) {
 }
 
 bool MapsSharedFile(pid_t pid, ino_t inode) {
+  pid = LiveThread(pid);
   std::istringstream maps(ReadFile(fmt::format("/proc/{}/maps", pid)).value_or(""));
   for (std::string line; std::getline(maps, line);) {
     if (line.ends_with(MemfdLink()) &&

@@ -28,9 +28,18 @@ struct ProcessStatus {
 Result<ProcessStatus> ReadStatus(pid_t pid);
 std::vector<std::string> ReadCommandLine(pid_t pid);
 std::string ReadThreadName(pid_t pid, pid_t tid);
-// Changes when the process calls exec.
-std::string ReadProgramIdentity(pid_t pid);
+// Whose folder shows the process: once its first thread has exited, that of another.
+pid_t LiveThread(pid_t pid);
 bool IsDescendant(pid_t pid);
+
+class ExecWatch {
+ public:
+  explicit ExecWatch(pid_t pid);
+  bool MayHaveHappened() const;
+
+ private:
+  ScopedFd maps_;
+};
 
 // Opens each memfd of Weft's that the process holds.
 Result<std::vector<ScopedFd>> OpenSharedFiles(pid_t pid);

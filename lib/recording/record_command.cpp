@@ -2,6 +2,7 @@
 
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <deque>
 
 #include "recording/launch.h"
@@ -38,6 +39,10 @@ class Children {
       if (reaped == pid) return status;
     }
     return std::nullopt;
+  }
+
+  bool WasReaped(pid_t pid) const {
+    return std::ranges::any_of(recent_, [pid](const auto& child) { return child.first == pid; });
   }
 
   const std::optional<int>& command_status() const { return command_status_; }
@@ -88,6 +93,9 @@ Result<Summary> RecordCommand(const std::vector<std::string>& words, const Optio
   uint64_t linger_time = UINT64_MAX;
   const auto handle_signals = [&] {
     while (const std::optional<SignalWatch::Stop> stop = signals.Next()) {
+      // One from the command to its own process group is no request to stop.
+      if (stop->sender != 0 && (children.WasReaped(stop->sender) || IsDescendant(stop->sender)))
+        continue;
       if (!stop->from_terminal && !children.command_status()) kill(children.command, stop->number);
       stop_time =
           stop_signal != 0 || children.command_status() ? 0 : MonotonicNow() + kShutdownTime;

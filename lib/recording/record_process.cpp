@@ -84,16 +84,17 @@ Result<Summary> RecordProcess(pid_t pid, std::optional<uint64_t> duration, const
   }
 
   const uint64_t end = duration ? MonotonicNow() + *duration : UINT64_MAX;
-  std::string program = ReadProgramIdentity(pid);
+  ExecWatch exec(pid);
   while (recorder.process_count() > 0 && !recorder.failed() && MonotonicNow() < end) {
     pollfd watched{signals.fd(), POLLIN, 0};
     const bool flushed = recorder.Step({&watched, 1});
     if (watched.revents != 0 && signals.Next()) break;
-    if (!flushed || ReadProgramIdentity(pid) == program) continue;
-    // It has called exec. The new program knows of no recorder, and may not have its file yet.
+    if (!flushed || !exec.MayHaveHappened()) continue;
+    // The new program knows of no recorder, and may not have its file yet.
     files = FindSharedFiles(pid);
-    if (!files || recorder.Knows(files->front().inode())) continue;
-    program = ReadProgramIdentity(pid);
+    if (!files) continue;
+    exec = ExecWatch(pid);
+    if (recorder.Knows(files->front().inode())) continue;
     const Result<> attached = recorder.Attach(std::move(files->front()), pid, false);
     recorder.Notice(fmt::format(
         "{} called exec, and {}", pid,

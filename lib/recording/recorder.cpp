@@ -20,6 +20,7 @@ namespace {
 constexpr uint64_t kShortestPause = 20'000;
 constexpr uint64_t kLongestPause = 4'000'000;
 constexpr uint64_t kFlushPeriod = 50'000'000;
+constexpr size_t kMaxEndedSandboxes = 64;
 // For a writer that has passed its flag when that is cleared.
 constexpr std::chrono::milliseconds kGrace(5);
 
@@ -110,15 +111,18 @@ bool Recorder::Step(std::span<pollfd> others) {
   const uint64_t now = MonotonicNow();
   const bool flush = now >= next_flush_;
   bool busy = false;
-  std::erase_if(processes_, [&](const auto& process) {
-    const bool ended = std::ranges::find(exited, process->pid()) != exited.end();
-    if (ended) {
-      process->Finish(true, exit_status_(process->pid()));
-    } else {
+  for (std::unique_ptr<TracedProcess>& process : processes_) {
+    if (std::ranges::find(exited, process->pid()) == exited.end()) {
       busy |= process->Service(flush);
+      continue;
     }
-    return ended;
-  });
+    process->Finish(true, exit_status_(process->pid()));
+    if (process->IsSandboxed()) ended_sandboxes_.push_back(std::move(process));
+    process = nullptr;
+  }
+  std::erase(processes_, nullptr);
+  for (; ended_sandboxes_.size() > kMaxEndedSandboxes; ended_sandboxes_.pop_front())
+    ended_sandboxes_.front()->ReportTroubles(now);
   pause_ = busy ? 0 : std::clamp(pause_ + pause_ / 4, kShortestPause, kLongestPause);
   if (!flush) return false;
 
@@ -161,6 +165,8 @@ Summary Recorder::Finish() {
     process->Finish(ended, ended ? exit_status_(process->pid()) : std::nullopt);
   }
   processes_.clear();
+  for (const auto& process : ended_sandboxes_) process->ReportTroubles(MonotonicNow());
+  ended_sandboxes_.clear();
 
   const std::vector<std::string> unmatched = pipeline_.catalog.UnmatchedPatterns();
   if (pipeline_.catalog.has_selected_probes() && !unmatched.empty())

@@ -4,6 +4,7 @@
 
 #include <poll.h>
 
+#include <deque>
 #include <span>
 
 #include "recording/traced_process.h"
@@ -43,6 +44,7 @@ class Recorder {
   ProcessStatus own_status_;
   bool own_filter_allows_reads_;
   std::vector<std::unique_ptr<TracedProcess>> processes_;
+  std::deque<std::unique_ptr<TracedProcess>> ended_sandboxes_;
   uint32_t next_index_ = 0;
   uint64_t pause_ = 0;
   uint64_t next_flush_ = 0;

@@ -40,9 +40,12 @@ constexpr int64_t kMaxPrologue = 512;
 }  // namespace
 
 void Pipeline::Notice(const std::string& text) {
-  if (notices.size() == kMaxNotices || !notices.insert(text).second) return;
-  (void)sink.AddNotice(text);  // A sink that fails goes on failing.
-  options.on_notice(text);
+  if (notices.size() > kMaxNotices || notices.contains(text)) return;
+  const std::string said =
+      notices.size() < kMaxNotices ? text : "there are more such notices, which are left out";
+  notices.insert(text);
+  (void)sink.AddNotice(said);  // A sink that fails goes on failing.
+  options.on_notice(said);
 }
 
 void ProbeDirectory::Add(Module& module, uint32_t first_id, uint64_t flags_address,

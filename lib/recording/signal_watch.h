@@ -14,6 +14,7 @@ class SignalWatch {
  public:
   struct Stop {
     int number;
+    pid_t sender;
     bool from_terminal;  // In which case the whole foreground group has it too.
   };
 

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <span>
 
 #include "abi/shared_word.h"
 #include "base/units.h"
@@ -42,6 +43,16 @@ void ChooseRings(abi::SlotConfig& config, bool has_rseq, uint64_t budget) {
 
 tl::unexpected<Error> NoFreeSlot() {
   return Fail("all its {} recording slots are in use; end another recording", abi::kSlotCount);
+}
+
+// Unlike a restartable sequence, a write under a lock goes on where it was stopped.
+bool HasPausedWriter(const Mapping& range, const abi::SlotConfig& config) {
+  const uint64_t size = abi::LayOut(config).size;
+  if (size == 0 || size > range.size()) return false;
+  const std::span locked(reinterpret_cast<abi::RingHeader*>(range.data()) + config.cpu_rings,
+                         config.locked_rings);
+  return std::ranges::any_of(
+      locked, [](const abi::RingHeader& header) { return abi::LoadRelaxed(header.lock) != 0; });
 }
 
 bool TryOwn(uint32_t& owner, uint32_t token) {
@@ -119,22 +130,26 @@ Result<> SlotClaim::LayOutRange(abi::SlotConfig config, uint64_t budget) {
   abi::Control& control = file_.control();
   abi::StoreRelease(slot().epoch, 0);
   config_ = slot().config;  // An earlier recording's range, which the process still has mapped.
-  if (!file_.Map(config_.offset, config_.size)) config_ = {};
-  DiscardRange();
+  const Result<Mapping> old = file_.Map(config_.offset, config_.size);
+  if (!old || HasPausedWriter(*old, config_)) config_ = {};
+  DiscardRange(0);
 
   // The memfd counts as a file against this process's limit.
   rlimit limit{};
   getrlimit(RLIMIT_FSIZE, &limit);
-  const uint64_t most = std::max<uint64_t>(std::min<uint64_t>(limit.rlim_cur, abi::kMaxFileSize),
-                                           FileSize(file_.fd()));
-  config.plans_size = std::min<uint64_t>(kPlansSize, most / 8);
+  uint64_t most = std::max<uint64_t>(std::min<uint64_t>(limit.rlim_cur, abi::kMaxFileSize),
+                                     FileSize(file_.fd()));
+  const bool sandboxed = (abi::LoadRelaxed(control.traits) & abi::kSandboxed) != 0;
+  if (sandboxed) most = std::min(most, abi::LoadRelaxed(control.mapped_end));
+  const uint64_t room = most - std::min(most, abi::LoadRelaxed(control.cursor));
+  config.plans_size = std::min<uint64_t>(kPlansSize, std::max(room, config_.size) / 8);
   for (;; budget /= 2) {
     ChooseRings(config, (abi::LoadRelaxed(control.traits) & abi::kHasRseq) != 0, budget);
     layout_ = abi::LayOut(config);
-    if (layout_.size <= config_.size ||
-        abi::LoadRelaxed(control.cursor) + layout_.size <= most / 4 * 3)
-      break;
+    if (layout_.size <= config_.size || layout_.size <= room / 4 * 3) break;
     if (budget <= kMinRingSize) {
+      if (sandboxed)
+        return Fail("it has entered a seccomp sandbox, and has no room there for more buffers");
       return Fail("its buffers do not fit the file size limit of {} (ulimit -f)", FormatSize(most));
     }
   }
@@ -143,7 +158,7 @@ Result<> SlotClaim::LayOutRange(abi::SlotConfig config, uint64_t budget) {
   config.size = config_.size;
   if (layout_.size > config_.size) {
     // Ranges are never unmapped under writers, so doubling bounds how many a process collects.
-    config.size = std::max(layout_.size, std::min(2 * config_.size, most / 8) & -abi::kPageSize);
+    config.size = std::max(layout_.size, std::min(2 * config_.size, room / 8) & -abi::kPageSize);
     config.offset = abi::AddRelaxed(control.cursor, config.size);
     const uint64_t wanted = std::min(config.offset + config.size + abi::kFileSlack, most);
     // The seal refuses it if someone else has made the file longer still.
@@ -176,15 +191,19 @@ std::optional<uint32_t> SlotClaim::AddPlans(std::string_view plans) {
   return std::exchange(plans_used_, plans_used_ + plans.size());
 }
 
-void SlotClaim::DiscardRange() const {
-  if (config_.size == 0) return;
+void SlotClaim::DiscardRange(uint64_t kept) const {
+  if (config_.size <= kept) return;
   fallocate(file_.fd(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-            static_cast<off_t>(config_.offset), static_cast<off_t>(config_.size));
+            static_cast<off_t>(config_.offset + kept), static_cast<off_t>(config_.size - kept));
 }
 
 SlotClaim::~SlotClaim() {
   abi::StoreRelease(slot().epoch, 0);
-  DiscardRange();
+  // The headers stay, with their locks, for the next consumer to see.
+  for (uint32_t i = 0; range_.data() != nullptr && i < config_.cpu_rings + config_.locked_rings;
+       ++i)
+    abi::StoreRelaxed(RingAt(i).header->gate, 0);
+  DiscardRange(layout_.plans);
   abi::StoreRelease(slot().owner, 0);  // Pairs with TryOwn.
   ForgetOwnerWord(slot().owner);
 }

@@ -56,7 +56,8 @@ class SlotClaim {
  private:
   SlotClaim(const SharedFile& file, int index) : file_(file), index_(index) {}
   Result<> LayOutRange(abi::SlotConfig config, uint64_t budget);
-  void DiscardRange() const;
+  // Gives back the memory of all but its first `kept` bytes.
+  void DiscardRange(uint64_t kept) const;
 
   const SharedFile& file_;
   int index_;

@@ -213,6 +213,10 @@ bool TracedProcess::Service(bool flush) {
   return busy;
 }
 
+bool TracedProcess::IsSandboxed() const {
+  return (abi::LoadRelaxed(file_.control().traits) & abi::kSandboxed) != 0;
+}
+
 void TracedProcess::Disable() {
   enabled_ = false;
   for (const LoadedModule& loaded : modules_) SetFlags(loaded, false);

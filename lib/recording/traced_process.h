@@ -22,6 +22,11 @@ class TracedProcess {
   // child.
   void Finish(bool ended, std::optional<int> wait_status);
 
+  // Counts what has reached no ring, and says what else has gone wrong.
+  void ReportTroubles(uint64_t now);
+
+  // If so, its children have no shared memory of their own, and count their losses in its slot.
+  bool IsSandboxed() const;
   pid_t pid() const { return pid_; }
   ino_t inode() const { return file_.inode(); }
   // Readable once the process has exited. -1 on a kernel that has no such descriptors.
@@ -41,7 +46,6 @@ class TracedProcess {
   Result<> AddModule(uint32_t index, const abi::ModuleEntry& entry);
   void SetFlags(const LoadedModule& loaded, bool on) const;
   uint64_t DrainRings(bool flush);
-  void ReportTroubles(uint64_t now);
   void NameThreads();
   void Notice(std::string_view what);
 

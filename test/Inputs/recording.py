@@ -43,9 +43,9 @@ class Trace:
         if summary is not None:
             assert SUMMARY.search(summary).groups() == (str(len(self.events)), str(self.lost))
 
-        peer = run("babeltrace2", "--clock-cycles", folder)
+        peer = run("babeltrace2", "--clock-cycles", folder, errors="replace")
         assert sum(int(DISCARDED.match(line)[1]) for line in peer.stderr.splitlines()) == self.lost
-        theirs = [LINE.match(line).groups() for line in peer.stdout.splitlines()]
+        theirs = [LINE.match(line).groups() for line in peer.stdout.split("\n")[:-1]]
         start = int(theirs[0][0]) - self.events[0]["time"] if theirs else 0
         ours = [(e["time"] + start, e["name"], e["pid"], e["tid"] % 2**32) for e in self.events]
         assert sorted(ours) == sorted(

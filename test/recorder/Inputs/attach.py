@@ -93,7 +93,7 @@ class Attach(unittest.TestCase):
                 self.assertEqual(recorder.stop().values(TICK, "n"), [0, 1, 2])
 
     def test_exec_is_followed_and_reported(self):
-        with running(PUPPET) as puppet, Attached(puppet, TRACE) as recorder:
+        with running("setarch", "-R", PUPPET) as puppet, Attached(puppet, TRACE) as recorder:
             puppet.ask("tick 2")
             puppet.send("exec")
             wait_until(lambda: "called exec" in (TRACE / "metadata").read_text())
