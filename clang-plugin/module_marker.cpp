@@ -111,7 +111,8 @@ void ModuleMarker::MarkDefinition(llvm::Function& function, clang::GlobalDecl de
     group.signature += " [deleting]";
   }
   spec.min_size = options_.min_size;
-  if (IsLastToOptimize(compiler_) && !function.hasOptNone())
+  if (IsLastToOptimize(compiler_) && !function.hasOptNone() &&
+      function.getCallingConv() == llvm::CallingConv::C)
     function.addFnAttr(pass::kFinalAttribute);
   Attach(spec, declaration, function);
 }

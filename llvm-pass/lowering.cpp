@@ -20,7 +20,8 @@ namespace {
 
 using abi::ProbeRole;
 
-constexpr size_t kMaxSdtOperands = 12;  // libbpf refuses more.
+constexpr size_t kMaxSdtOperands = 12;    // libbpf refuses more.
+constexpr unsigned kLargeFunction = 150;  // In IR instructions.
 
 abi::Probe DescribeProbe(const ProbeSpec& spec, ProbeRole role) {
   abi::Probe probe{role, role == ProbeRole::kTailReturn ? 1U : 0U, {}};
@@ -93,21 +94,34 @@ class SiteLowering {
     } else {
       llvm::Value* enabled = BuildProbeAndTest(
           builder_, {spec_.group.provider, name, semaphore, SdtOperands()}, flag_);
-      llvm::MDBuilder weights(builder_.getContext());
-      builder_.SetInsertPoint(llvm::SplitBlockAndInsertIfThen(
-          enabled, site_.call, false,
-          guarded ? weights.createLikelyBranchWeights() : weights.createUnlikelyBranchWeights()));
+      ReleaseSpills();
+      builder_.SetInsertPoint(
+          llvm::SplitBlockAndInsertIfThen(enabled, site_.call, false, Weights(guarded)));
       CallRuntime();
+      ReleaseSpills();
     }
     site_.call->eraseFromParent();
   }
 
  private:
+  llvm::MDNode* Weights(bool guarded) {
+    llvm::MDBuilder weights(builder_.getContext());
+    if (guarded) return weights.createLikelyBranchWeights();
+    // The far end of a large function is two long jumps away, and one short jump over the call is
+    // little beside the rest of its work.
+    const bool in_line = frame_ == FrameSource::kDescribedHere &&
+                         words_.size() <= abi::kMaxRegisterWords &&
+                         site_.call->getFunction()->getInstructionCount() >= kLargeFunction;
+    return in_line ? weights.createBranchWeights(1, 1) : weights.createUnlikelyBranchWeights();
+  }
+
   llvm::Value* Spill(llvm::ArrayRef<llvm::Value*> words) {
     llvm::BasicBlock& entry = site_.call->getFunction()->getEntryBlock();
     llvm::Value* block =
         llvm::IRBuilder<>(&entry, entry.begin())
             .CreateAlloca(llvm::ArrayType::get(builder_.getInt64Ty(), words.size()));
+    builder_.CreateLifetimeStart(block);
+    spills_.push_back(block);
     for (size_t i = 0; i < words.size(); ++i) {
       builder_.CreateStore(words[i], builder_.CreateConstGEP1_64(builder_.getInt64Ty(), block, i))
           ->setNoSanitizeMetadata();
@@ -115,8 +129,15 @@ class SiteLowering {
     return block;
   }
 
+  // So that all the sites of a function share one place in its frame.
+  void ReleaseSpills() {
+    while (!spills_.empty()) builder_.CreateLifetimeEnd(spills_.pop_back_val());
+  }
+
   llvm::SmallVector<SdtOperand> SdtOperands() {
     llvm::SmallVector<SdtOperand> operands;
+    // bpftrace attaches to no site of a probe unless all have the operand that it reads.
+    if (site_.role == ProbeRole::kTailReturn && !spec_.result.empty()) return {{nullptr, 8}};
     llvm::ArrayRef<llvm::Value*> rest = words_;
     for (const ValueSpec& value :
          llvm::ArrayRef(spec_.ValuesOf(site_.role)).take_front(kMaxSdtOperands)) {
@@ -153,6 +174,7 @@ class SiteLowering {
   FrameSource frame_;
   llvm::IRBuilder<> builder_;
   Words words_;
+  llvm::SmallVector<llvm::Value*> spills_;
 };
 
 void LowerGroup(ModuleData& data, const llvm::MDNode& node, llvm::ArrayRef<Site> sites) {

@@ -1,6 +1,5 @@
 #include "llvm-pass/passes.h"
 
-#include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Passes/PassBuilder.h>
 
@@ -62,9 +61,7 @@ struct LatePass : llvm::PassInfoMixin<LatePass> {
       }
     }
     for (llvm::Function* function : llvm::to_vector(llvm::make_pointer_range(module))) {
-      if (!function->isDeclaration()) {
-        Probe(*function, of_functions.getResult<llvm::TargetLibraryAnalysis>(*function));
-      }
+      if (!function->isDeclaration()) Probe(*function, of_functions);
       function->setMetadata(kSpecMetadata, nullptr);
     }
     LowerSites(module);
@@ -73,7 +70,7 @@ struct LatePass : llvm::PassInfoMixin<LatePass> {
   }
   static bool isRequired() { return true; }
 
-  static void Probe(llvm::Function& function, const llvm::TargetLibraryInfo& library) {
+  static void Probe(llvm::Function& function, llvm::FunctionAnalysisManager& analyses) {
     std::optional<SiteBuilder> sites;
     llvm::MDNode* spec = function.getMetadata(kSpecMetadata);
     if (spec != nullptr && !function.hasAvailableExternallyLinkage()) sites.emplace(spec);
@@ -82,7 +79,7 @@ struct LatePass : llvm::PassInfoMixin<LatePass> {
       sites.reset();
     }
     if (sites) AddEntryAndReturnSites(function, *sites);
-    RestoreTailCalls(function, library);
+    RestoreTailCalls(function, analyses);
     if (sites) AddUnwindSites(function, *sites);
   }
 

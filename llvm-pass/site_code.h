@@ -15,8 +15,8 @@
 namespace weft::pass {
 
 struct SdtOperand {
-  llvm::Value* value;
-  int size;  // Negative if signed.
+  llvm::Value* value;  // Null for a zero that takes no register.
+  int size;            // Negative if signed.
 };
 
 struct SdtProbe {

@@ -71,11 +71,15 @@ llvm::Value* BuildProbeAndTest(llvm::IRBuilder<>& builder, const SdtProbe& probe
       flag, probe.semaphore != nullptr ? probe.semaphore : builder.getInt64(0)};
   std::string arguments;
   for (const SdtOperand& operand : probe.operands) {
+    arguments += (arguments.empty() ? "" : " ") + std::to_string(operand.size) + "@";
+    if (operand.value == nullptr) {
+      arguments += "$$0";
+      continue;
+    }
     operands.push_back(operand.value);
     constraints += ",r";
     // The size governs. Every tool knows the registers' full names, but not all the narrow ones.
-    arguments += (arguments.empty() ? "" : " ") + std::to_string(operand.size) + "@${" +
-                 std::to_string(operands.size()) + ":q}";
+    arguments += "${" + std::to_string(operands.size()) + ":q}";
   }
   // The note is linked to its site ("o") and joins its group ("?"), so that it goes when they do.
   const std::string text =

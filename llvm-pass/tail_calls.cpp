@@ -5,6 +5,7 @@
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
+#include <llvm/Transforms/Scalar/TailRecursionElimination.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Local.h>
 
@@ -141,23 +142,35 @@ bool RestoreTailCall(llvm::CallBase* call, bool frame_is_private) {
 
 }  // namespace
 
-void RestoreTailCalls(llvm::Function& function, const llvm::TargetLibraryInfo& library) {
-  if (function.hasOptNone() || function.hasStructRetAttr() ||
-      function.getFnAttribute("disable-tail-calls").getValueAsBool()) {
+void RestoreTailCalls(llvm::Function& function, llvm::FunctionAnalysisManager& analyses) {
+  if (function.hasOptNone() || function.getFnAttribute("disable-tail-calls").getValueAsBool()) {
     return;
   }
+  const auto& library = analyses.getResult<llvm::TargetLibraryAnalysis>(function);
   const bool frame_is_private = IsFramePrivate(function);
   llvm::SmallVector<llvm::CallBase*> calls;
+  llvm::SmallVector<llvm::CallBase*> calls_for_a_loop;
   for (llvm::Instruction& instruction : llvm::instructions(function)) {
     auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
-    if (call != nullptr && !call->isInlineAsm() && !Site::Of(call) &&
-        !IsLibraryCall(*call, library) && ArgumentsFitCallersFrame(*call)) {
+    if (call == nullptr || call->isInlineAsm() || Site::Of(call) || IsLibraryCall(*call, library)) {
+      continue;
+    }
+    if (!function.hasStructRetAttr() && ArgumentsFitCallersFrame(*call)) {
       calls.push_back(call);
+    } else if (call->getCalledFunction() == &function) {
+      calls_for_a_loop.push_back(call);
     }
   }
   bool changed = false;
   for (llvm::CallBase* call : calls) changed |= RestoreTailCall(call, frame_is_private);
-  if (changed) llvm::EliminateUnreachableBlocks(function);
+  bool loops = false;
+  for (llvm::CallBase* call : calls_for_a_loop) loops |= RestoreTailCall(call, frame_is_private);
+  if (changed || loops) llvm::EliminateUnreachableBlocks(function);
+  // The code generator cannot make a jump of these, but a plain build has made a loop of them.
+  if (loops) {
+    analyses.invalidate(function, llvm::PreservedAnalyses::none());
+    llvm::TailCallElimPass().run(function, analyses);
+  }
 }
 
 bool IsKeptAsTailCall(llvm::CallInst& call) {

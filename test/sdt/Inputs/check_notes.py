@@ -24,7 +24,8 @@ def byte_at(address, flag):
 
 sites = set()
 for provider, name, site, noted_base, semaphore, arguments in re.findall(
-    r"Provider: (.*)\s+Name: (.*)\s+Location: (\w+), Base: (\w+), Semaphore: (\w+)\s+Arguments:(.*)",
+    r"Provider: (.*)\s+Name: (.*)\s+"
+    r"Location: (\w+), Base: (\w+), Semaphore: (\w+)\s+Arguments:(.*)",
     text,
 ):
     assert byte_at(int(site, 16), "E") == 0x90, f"{name} is not at a nop"
@@ -33,5 +34,5 @@ for provider, name, site, noted_base, semaphore, arguments in re.findall(
     assert int(noted_base, 16) == base, f"{name} has the base {noted_base}"
     assert int(semaphore, 16) == 0 or byte_at(int(semaphore, 16), "W") == 0
     assert (provider == "own") == (int(semaphore, 16) != 0), name
-    assert re.fullmatch(r"( -?[1248]@%r\w+){0,12} ?", arguments), arguments
+    assert re.fullmatch(r"( -?[1248]@(%r\w+|\$0)){0,12} ?", arguments), arguments
     print(f"{provider}:{name}")
