@@ -33,15 +33,36 @@ bool Links(const Words& words) {
   bool headers = false;
   for (size_t i = 0; i < words.size(); ++i) {
     const std::string& word = words[i];
-    if (IsOneOf(word, {"-c", "-S", "-E", "-M", "-MM", "-r", "-fsyntax-only", "--precompile",
-                       "--analyze"})) {
+    if (IsOneOf(word, {"-c", "-S", "-E", "-M", "-MM", "-r", "-Wl,-r", "-fsyntax-only",
+                       "--precompile", "--analyze"})) {
       return false;
     }
     if (word.starts_with("-x")) {
       headers = (word == "-x" && i + 1 < words.size() ? words[++i] : word).ends_with("-header");
-    } else if (IsOneOf(word,
-                       {"-o", "-I", "-L", "-D", "-U", "-MF", "-MT", "-MQ", "-include", "-isystem",
-                        "-iquote", "-include-pch", "-target", "-Xclang", "-mllvm", "--sysroot"})) {
+    } else if (IsOneOf(word, {"-o",
+                              "-I",
+                              "-L",
+                              "-D",
+                              "-U",
+                              "-MF",
+                              "-MT",
+                              "-MQ",
+                              "-include",
+                              "-isystem",
+                              "-iquote",
+                              "-include-pch",
+                              "-target",
+                              "-Xclang",
+                              "-mllvm",
+                              "--sysroot",
+                              "-Xlinker",
+                              "-Xassembler",
+                              "-Xpreprocessor",
+                              "-idirafter",
+                              "-imacros",
+                              "-isysroot",
+                              "-MJ",
+                              "-B"})) {
       ++i;
     } else if (word == "-" || !word.starts_with('-')) {
       has_input |= !headers &&
@@ -51,6 +72,14 @@ bool Links(const Words& words) {
     }
   }
   return has_input;
+}
+
+// gold's partial links lose the flag that keeps descriptors alive, and mold's abort on SDT notes.
+bool NeedsAnotherLinker(const Words& words) {
+  const auto has = [&](std::initializer_list<const char*> choices) {
+    return std::ranges::any_of(words, [&](auto& word) { return IsOneOf(word, choices); });
+  };
+  return has({"-r", "-Wl,-r"}) && has({"-fuse-ld=gold", "-fuse-ld=mold"});
 }
 
 int Main(const Words& arguments) {
@@ -63,6 +92,7 @@ int Main(const Words& arguments) {
 
   Words expanded;
   for (const std::string& argument : arguments) Expand(argument, 0, expanded);
+  if (NeedsAnotherLinker(expanded)) command.emplace_back("-fuse-ld=bfd");
   if (Links(expanded)) {
     command.insert(command.end(), {"-L" + prefix + "/lib", "-Wl,--push-state,--as-needed", "-lweft",
                                    "-Wl,--pop-state"});

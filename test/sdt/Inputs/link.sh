@@ -13,13 +13,13 @@ compile() {
   done
 }
 
-# check FILE_WITH_THE_PROBES
+# check FILE_WITH_THE_PROBES [merged]
 check() {
   "$out"
   python3 "$inputs/check_notes.py" "$1" | sort -u >"$out.notes"
   [[ $(grep -cxE 'app:(Left|Right|Work)__(entry|return)|own:(work|twice)' "$out.notes") == 8 ]]
-  # gold and mold cannot drop a function's notes, so under them it stays.
-  [[ $linker == gold || $linker == mold || $(grep -ci dead "$out.notes") == 0 ]]
+  # gold and mold cannot drop a function's notes, nor can any linker after bfd has merged them.
+  [[ $linker =~ ^(gold|mold)$ || ${2:-} == merged || $(grep -ci dead "$out.notes") == 0 ]]
   tracectl record -o "$out.trace" -- "$out"
   tracectl print "$out.trace" | FileCheck "$inputs/events.txt"
 }
@@ -34,6 +34,11 @@ check "$out"
 check "$out"
 "${link[@]}" -static "${objects[@]}" -o "$out"
 check "$out"
+"${link[@]}" -Wl,--sort-section=name "${objects[@]}" -o "$out"
+check "$out"
+weft-c++ "-fuse-ld=$linker" -r "${objects[@]}" -o "$out.both.o"
+"${link[@]}" "$out.both.o" -o "$out"
+check "$out" merged
 "${link[@]}" -shared "$out.work.o" -o "$out.so"
 "${link[@]}" "$out.main.o" "$out.so" -o "$out"
 check "$out.so"
