@@ -84,7 +84,8 @@ def agrees(printed, traced):
     if isinstance(printed, dict) and "hex" in printed:
         # The trace gives the shortest digits that read back as the same number.
         exact = from_hex(printed["hex"])
-        return isinstance(traced, Fraction) and abs(traced - exact) <= abs(exact) / 2 ** printed["bits"]
+        margin = abs(exact) / 2 ** printed["bits"]
+        return isinstance(traced, Fraction) and abs(traced - exact) <= margin
     if isinstance(printed, dict):
         names = [name for name in printed if name != "*"]
         return (
@@ -93,7 +94,8 @@ def agrees(printed, traced):
             and all(name in traced and agrees(printed[name], traced[name]) for name in names)
         )
     if isinstance(printed, list):
-        return isinstance(traced, list) and len(traced) == len(printed) and all(map(agrees, printed, traced))
+        same_length = isinstance(traced, list) and len(traced) == len(printed)
+        return same_length and all(map(agrees, printed, traced))
     if type(printed) is int and abs(printed) > 2**53:
         return traced == str(printed)
     return type(printed) is type(traced) and printed == traced
@@ -131,6 +133,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--count", type=int, default=2 * BATCH)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--flags", type=str.split, default=[], help="more for each build")
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     faults = 0
@@ -138,7 +141,7 @@ def main():
         seed, count = options.seed + batch, min(BATCH, options.count - done)
         source = options.folder / f"seed{seed}.{'cpp' if seed % 2 else 'c'}"
         source.write_text(write_program(seed, count, source.suffix == ".cpp"))
-        faults += sum(count_faults(source, flags, count) for flags in BUILDS)
+        faults += sum(count_faults(source, flags + options.flags, count) for flags in BUILDS)
     print(f"{options.count} signatures, {faults} disagreements")
     return 1 if faults else 0
 
