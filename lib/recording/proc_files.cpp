@@ -33,9 +33,13 @@ Result<ProcessStatus> ReadStatus(pid_t pid) {
   text.insert(0, "\n");
   const std::string pids = ValueOf(text, "NStgid");
   const pid_t own_pid = pids.empty() ? pid : std::atoi(pids.c_str() + (pids.rfind('\t') + 1));
-  return ProcessStatus{
-      ValueOf(text, "Name"),  NumberOf(text, "Tgid"),    own_pid,
-      NumberOf(text, "PPid"), NumberOf(text, "Seccomp"), NumberOf(text, "Seccomp_filters")};
+  return ProcessStatus{ValueOf(text, "Name"),
+                       NumberOf(text, "Tgid"),
+                       own_pid,
+                       NumberOf(text, "PPid"),
+                       NumberOf(text, "Seccomp"),
+                       NumberOf(text, "Seccomp_filters"),
+                       std::strtoull(ValueOf(text, "ShdPnd").c_str(), nullptr, 16)};
 }
 
 std::vector<std::string> ReadCommandLine(pid_t pid) {

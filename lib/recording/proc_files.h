@@ -18,6 +18,7 @@ struct ProcessStatus {
   pid_t parent = 0;
   int seccomp_mode = 0;
   int seccomp_filters = 0;
+  uint64_t pending_signals = 0;
 
   bool HasOtherFilterThan(const ProcessStatus& other) const {
     return seccomp_mode != 0 &&

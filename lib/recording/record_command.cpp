@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "recording/group_witness.h"
 #include "recording/launch.h"
 #include "recording/offer_listener.h"
 #include "recording/recorder.h"
@@ -14,6 +15,8 @@ namespace {
 
 // How long a command gets to shut down after Ctrl-C, while still being recorded.
 constexpr uint64_t kShutdownTime = 2'000'000'000;
+// timeout(1), for one, signals its child and then the whole group.
+constexpr uint64_t kSameRequestTime = 50'000'000;
 constexpr uint64_t kLingerNoticeTime = 2'000'000'000;
 
 // The command, and the orphans that this process adopts.
@@ -54,6 +57,52 @@ class Children {
   std::deque<std::pair<pid_t, int>> recent_;
 };
 
+// Sees to it that the command gets a request to stop exactly once, and has time to act on it.
+class Shutdown {
+ public:
+  Shutdown(const SignalWatch& signals, Children& children)
+      : signals_(signals), children_(children) {}
+
+  // Returns whether any child is left.
+  bool TakeSignals() {
+    while (const std::optional<SignalWatch::Stop> stop = signals_.Next()) {
+      // One from the command to its own process group is no request to stop.
+      const pid_t sender = stop->sender;
+      if (sender != 0 && (children_.WasReaped(sender) || IsDescendant(sender))) continue;
+      if (signal_ == 0) {
+        signal_ = stop->number;
+        first_time_ = MonotonicNow();
+        insisted_ = children_.command_status().has_value();
+      }
+      insisted_ |= MonotonicNow() > first_time_ + kSameRequestTime;
+    }
+    return children_.Reap();
+  }
+
+  // Whether to stop recording now.
+  bool IsDue() {
+    if (signal_ == 0) return false;
+    const uint64_t waited = MonotonicNow() - first_time_;
+    if (waited > kSameRequestTime && !std::exchange(passed_on_, true) &&
+        !children_.command_status() &&
+        !(witness_.HasSeen(signal_) && getpgid(children_.command) == getpgrp())) {
+      kill(children_.command, signal_);
+    }
+    return insisted_ || waited > kShutdownTime;
+  }
+
+  int signal() const { return signal_; }
+
+ private:
+  const SignalWatch& signals_;
+  Children& children_;
+  GroupWitness witness_;
+  int signal_ = 0;
+  uint64_t first_time_ = 0;
+  bool passed_on_ = false;
+  bool insisted_ = false;
+};
+
 void TakeOffer(Recorder& recorder, pid_t pid, Result<ScopedFd> offer) {
   const Result<> attached = [&]() -> Result<> {
     WEFT_TRY_VALUE(fd, std::move(offer));
@@ -73,10 +122,11 @@ void TakeOffer(Recorder& recorder, pid_t pid, Result<ScopedFd> offer) {
 
 Result<Summary> RecordCommand(const std::vector<std::string>& words, const Options& options) {
   WEFT_TRY_VALUE(signals, SignalWatch::Start());
+  Children children;
+  Shutdown shutdown(signals, children);
   OfferListener listener;
   WEFT_TRY(listener.Listen());
   WEFT_TRY_VALUE(sink, options.open_sink(MonotonicNow()));
-  Children children;
   ModuleCatalog catalog(options);
   Recorder recorder(options, catalog, std::move(sink),
                     [&](pid_t pid) { return children.StatusOf(pid); });
@@ -88,22 +138,8 @@ Result<Summary> RecordCommand(const std::vector<std::string>& words, const Optio
   }
   children.command = *launched;
 
-  int stop_signal = 0;
-  uint64_t stop_time = UINT64_MAX;
   uint64_t linger_time = UINT64_MAX;
-  const auto handle_signals = [&] {
-    while (const std::optional<SignalWatch::Stop> stop = signals.Next()) {
-      // One from the command to its own process group is no request to stop.
-      if (stop->sender != 0 && (children.WasReaped(stop->sender) || IsDescendant(stop->sender)))
-        continue;
-      if (!stop->from_terminal && !children.command_status()) kill(children.command, stop->number);
-      stop_time =
-          stop_signal != 0 || children.command_status() ? 0 : MonotonicNow() + kShutdownTime;
-      stop_signal = stop->number;
-    }
-    return children.Reap();
-  };
-  for (bool running = true; running && !recorder.failed() && MonotonicNow() < stop_time;) {
+  for (bool running = true; running && !recorder.failed() && !shutdown.IsDue();) {
     std::vector<pollfd> watched = {{signals.fd(), POLLIN, 0}};
     listener.AddDescriptors(watched);
     recorder.Step(watched);
@@ -112,7 +148,7 @@ Result<Summary> RecordCommand(const std::vector<std::string>& words, const Optio
       listener.Serve(
           [&](pid_t pid, Result<ScopedFd> offer) { TakeOffer(recorder, pid, std::move(offer)); });
     }
-    if (watched[0].revents != 0) running = handle_signals();
+    if (watched[0].revents != 0) running = shutdown.TakeSignals();
     if (children.command_status() && linger_time == UINT64_MAX)
       linger_time = MonotonicNow() + kLingerNoticeTime;
     if (running && linger_time != 0 && MonotonicNow() > linger_time) {
@@ -126,16 +162,16 @@ Result<Summary> RecordCommand(const std::vector<std::string>& words, const Optio
   Summary summary = recorder.Finish();
 
   // A full disk ends the recording, not the command.
-  while (children.Reap() && !children.command_status() && MonotonicNow() < stop_time) {
+  while (children.Reap() && !children.command_status() && !shutdown.IsDue()) {
     pollfd watched{signals.fd(), POLLIN, 0};
     poll(&watched, 1, 100);
-    handle_signals();
+    shutdown.TakeSignals();
   }
   if (const std::optional<int>& status = children.command_status()) {
     summary.status = WIFEXITED(*status) ? WEXITSTATUS(*status) : 128 + WTERMSIG(*status);
   } else {
     options.on_notice(fmt::format("{} ({}) runs on, untraced", words[0], children.command));
-    summary.status = 128 + stop_signal;
+    summary.status = 128 + shutdown.signal();
   }
   return summary;
 }

@@ -27,8 +27,7 @@ Result<SignalWatch> SignalWatch::Start() {
 std::optional<SignalWatch::Stop> SignalWatch::Next() const {
   for (signalfd_siginfo info{}; read(fd(), &info, sizeof info) == sizeof info;) {
     if (info.ssi_signo != SIGCHLD)
-      return Stop{static_cast<int>(info.ssi_signo), static_cast<pid_t>(info.ssi_pid),
-                  info.ssi_code == SI_KERNEL};
+      return Stop{static_cast<int>(info.ssi_signo), static_cast<pid_t>(info.ssi_pid)};
   }
   return std::nullopt;
 }

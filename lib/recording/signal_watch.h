@@ -15,7 +15,6 @@ class SignalWatch {
   struct Stop {
     int number;
     pid_t sender;
-    bool from_terminal;  // In which case the whole foreground group has it too.
   };
 
   static Result<SignalWatch> Start();

@@ -74,6 +74,16 @@ static long load(const char* path) {
   return result;
 }
 
+static volatile sig_atomic_t signals;
+
+static void on_signal(int number) { ++signals; }
+
+/* Starts to count a signal, and returns how many have come. */
+static long count_signals(int number) {
+  signal(number, on_signal);
+  return signals;
+}
+
 static long tick_in_child(long count) {
   const pid_t child = fork();
   if (child == 0) {
@@ -102,7 +112,8 @@ static long obey(const char* order, const char* argument, char* heap, char** arg
   if (strcmp(order, "sandbox") == 0) return enter_sandbox((int)number);
   if (strcmp(order, "scribble") == 0) return scribble(number, (int)(number % 2));
   if (strcmp(order, "raise") == 0) return raise((int)number);
-  if (strcmp(order, "ignore") == 0) return signal((int)number, SIG_IGN) == SIG_ERR;
+
+  if (strcmp(order, "count") == 0) return count_signals((int)number);
   if (strcmp(order, "exec") == 0) return execv(argv[0], argv);
   if (strcmp(order, "exit") == 0) exit((int)number);
   return 0;

@@ -26,9 +26,11 @@ def build_library(path, name, *flags):
     return path
 
 
-def launch(puppet, folder, *options, prefix=()):
+def launch(puppet, folder, *options, prefix=(), **popen):
     """The recorder, whose input and output are the puppet's."""
-    return Process("tracectl", "record", "-o", folder, *EVENTS, *options, "--", *prefix, puppet)
+    return Process(
+        "tracectl", "record", "-o", folder, *EVENTS, *options, "--", *prefix, puppet, **popen
+    )
 
 
 @contextmanager

@@ -27,7 +27,9 @@ class ProgressLine {
   void Update(const std::string& text) {
     const uint64_t now = recording::MonotonicNow();
     // Not from the background, nor when the command has taken the terminal for itself.
-    if (now < next_ || tcgetpgrp(STDERR_FILENO) != getpgrp()) return;
+    const pid_t foreground = tcgetpgrp(STDERR_FILENO);
+    if (now < next_ || isatty(STDERR_FILENO) == 0 || (foreground > 0 && foreground != getpgrp()))
+      return;
     next_ = now + 250'000'000;
     shown_ = true;
     std::fprintf(stderr, "\r\x1b[Kweft: %s\r", text.c_str());
@@ -37,7 +39,7 @@ class ProgressLine {
   }
 
  private:
-  uint64_t next_ = recording::MonotonicNow() + 500'000'000;
+  uint64_t next_ = recording::MonotonicNow() + 200'000'000;
   bool shown_ = false;
 };
 

@@ -76,16 +76,18 @@ class Commands(unittest.TestCase):
                 trace = Trace(TRACE, recorder.finish(number, status=128 + number))
             self.assertEqual(trace.counts[TICK], 10)
 
-    def test_a_command_that_ignores_the_signal_runs_on(self):
-        with launch(PUPPET, TRACE) as recorder:
-            recorder.ask(f"ignore {int(signal.SIGINT)}")
-            recorder.ask("tick 10")
-            recorder.signal(signal.SIGINT)
-            recorder.popen.wait()
-            self.assertEqual(recorder.ask("recorded"), "0")
-            errors = recorder.finish(status=130)
-        self.assertIn("runs on, untraced", errors)
-        self.assertEqual(Trace(TRACE, errors).counts[TICK], 10)
+    def test_a_command_that_handles_the_signal_gets_it_once_and_runs_on(self):
+        count = f"count {int(signal.SIGINT)}"
+        for send in (os.kill, os.killpg):
+            with launch(PUPPET, TRACE, start_new_session=True) as recorder:
+                recorder.ask(count)
+                recorder.ask("tick 10")
+                send(recorder.pid, signal.SIGINT)
+                recorder.popen.wait()
+                self.assertEqual((recorder.ask(count), recorder.ask("recorded")), ("1", "0"))
+                errors = recorder.finish(status=130)
+            self.assertIn("runs on, untraced", errors)
+            self.assertEqual(Trace(TRACE, errors).counts[TICK], 10)
 
     def test_a_terminal_gets_progress_and_ctrl_c(self):
         pid, terminal = pty.fork()
