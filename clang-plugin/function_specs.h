@@ -6,7 +6,7 @@
 #include "clang-plugin/type_table.h"
 #include "llvm-pass/probe_spec.h"
 
-namespace clang::CodeGen {
+namespace clang::CodeGen {  // NOLINT(readability-identifier-naming)
 class CodeGenModule;
 }
 namespace llvm {

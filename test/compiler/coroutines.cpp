@@ -36,6 +36,7 @@ Task Spin(int turns) {
   for (int i = 0; i < turns; ++i) co_await Task::Again{};
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only the one that is caught is thrown.
 int main(int argc, char** /*argv*/) {
   if (argc > 1) return Spin(20000).handle.done() ? 0 : 1;
 

@@ -79,7 +79,7 @@ WEFT_NO_TRACE int main() {
   sink = Issue(kBytes, &account, {kBytes}) - kBytes;
   Local().Check(Token());
   const Key key("SECR");
-  sink = *key.Reveal();
+  sink = key.Reveal() != nullptr;
   const std::vector<Key> keys = {key};
   Nested(keys, account, std::make_unique<Key>(key), Derived("SECR"), "PUBL");
 }

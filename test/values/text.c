@@ -8,16 +8,16 @@
 #include <string.h>
 #include <sys/mman.h>
 
-struct label {
+struct Label {
   char name[4];
   char rest[4];
 };
 volatile int sink;
 
-__attribute__((noinline)) void show(const char* text, struct label label) { sink = 1; }
+__attribute__((noinline)) void show(const char* text, struct Label label) { sink = 1; }
 
 int main(void) {
-  const struct label label = {{'a', 'b', 'c', 'd'}, "e"};
+  const struct Label label = {{'a', 'b', 'c', 'd'}, "e"};
   char* pages = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   memset(pages, 'x', 4096);
   munmap(pages + 4096, 4096);
