@@ -34,9 +34,8 @@ std::string Obstacle(const clang::CompilerInstance& compiler) {
   }
   if (options.DisableIntegratedAS) return "-fno-integrated-as is not supported";
   if (options.DisableLLVMPasses) {
-    return "-save-temps, -fembed-bitcode and -disable-llvm-passes are not supported: they optimise "
-           "in "
-           "a second process, which has no names or types. Use -E, -S or -emit-llvm to see a stage";
+    return "-save-temps and -disable-llvm-passes are not supported: they optimise in a second "
+           "process, which has no names or types. Use -E, -S or -emit-llvm to see a stage";
   }
   return "";
 }

@@ -68,6 +68,8 @@ int main() {
   // CHECK: a={size=1}, b={size=4}{{$}}
   Take(std::filesystem::path("/etc/hosts"), std::atomic<int>(9));
   // CHECK: a="/etc/hosts", b=9{{$}}
+  Take(std::chrono::sys_seconds(7s), std::initializer_list<int>{8, 9});
+  // CHECK: a=7s, b=[8, 9]{{$}}
   Take(std::cref(numbers[0]), std::vector<bool>(3));
   // CHECK: a=4, b={{0x[0-9a-f]+$}}
   sink = TakeAndGive(3).size() + TakeAndGive(30).size();

@@ -2,6 +2,8 @@
 // RUN: %cxx -O2 %s -o %t && %capture -- %t && %events | FileCheck %s
 // RUN: babeltrace2 %t.trace 2>&1 >/dev/null | count 0
 
+#include <weft/trace.h>
+
 #include <utility>
 
 #define KEEP __attribute__((noinline))
@@ -40,6 +42,15 @@ KEEP void TakeOdd(Incomplete& unknown, int Large::* member, decltype(nullptr) no
 }
 // CHECK: unknown=0x{{[0-9a-f]+}}, member=4000, none=0x0, flags=3, wide=8364, function=0x0
 
+// Hand-written fields have wider limits.
+void TraceLong() {
+  static char text[2000];
+  for (int i = 0; i < 1999; ++i) text[i] = 'x';
+  static const int kNumbers[300] = {};
+  WEFT_TRACE(limits, own, text, WEFT_ARRAY(numbers, kNumbers, 300));
+}
+// CHECK: limits:own text="{{((x{128}){8})}}"…, numbers=[{{(0, )+}}… 44 more]
+
 int main() {
   TakeLarge({{1, 2}, 9}, 3);
   TakeNests({{{{4}}}}, {});
@@ -48,4 +59,5 @@ int main() {
   }(std::make_integer_sequence<int, 130>());
   int storage = 0;
   TakeOdd(reinterpret_cast<Incomplete&>(storage), &Large::last, nullptr, Flags{3}, L'€', nullptr);
+  TraceLong();
 }
