@@ -1,6 +1,9 @@
 // All that the runtime's C++ needs of x86-64. entry_x86_64.S has the fast path.
 #pragma once
 
+#include <sys/syscall.h>
+
+#include <cerrno>
 #include <cstdint>
 
 #include "ring/writer.h"
@@ -83,6 +86,45 @@ inline uint32_t CurrentCpu(intptr_t rseq_offset) {
   return true;
 failed:
   return false;
+}
+
+// Has the kernel try `from`, and if that can be read, copies `size` bytes, a multiple of 8 within
+// its page. A signal or a preemption in between clears the sequence or aborts it, and then this
+// fails too. The kernel reads a signal mask before it finds that there is no such way to apply one.
+[[gnu::always_inline]] inline bool TryCopyAfterCheck(intptr_t rseq_offset, void* to, uintptr_t from,
+                                                     uint64_t size) {
+  register long mask_size asm("r10") = 8;
+  uint64_t left = size;
+  asm volatile(
+      ".pushsection .data.rel.ro.weft_rseq, \"aw\"\n"
+      ".balign 32\n"
+      "9: .long 0, 0\n"
+      "   .quad 1f, 4f - 1f, 5f\n"
+      ".popsection\n"
+      "   lea 9b(%%rip), %%r8\n"
+      "   mov %%r8, %%fs:%c[cs](%[rseq])\n"
+      "   mov %[call], %%eax\n"
+      "   syscall\n"
+      "   cmp %[refused], %%rax\n"
+      "   jne 4f\n"
+      "1: cmp %%r8, %%fs:%c[cs](%[rseq])\n"
+      "   jne 4f\n"
+      "2: mov -8(%[from], %[left]), %%rax\n"
+      "   mov %%rax, -8(%[to], %[left])\n"
+      "   sub $8, %[left]\n"
+      "   jnz 2b\n"
+      "4: movq $0, %%fs:%c[cs](%[rseq])\n"  // Or an interrupted check would take it for its own.
+      ".pushsection .text.weft_abort, \"ax\"\n"
+      "   .byte 0x0f, 0xb9, 0x3d\n"
+      "   .long %c[signature]\n"
+      "5: jmp 4b\n"
+      ".popsection\n"
+      : [left] "+&r"(left)
+      : "D"(-1L), [from] "S"(from), "d"(0L),
+        "r"(mask_size), [rseq] "r"(rseq_offset), [to] "r"(to), [call] "i"(SYS_rt_sigprocmask),
+        [refused] "i"(-EINVAL), [cs] "i"(WEFT_RSEQ_CS), [signature] "i"(WEFT_RSEQ_SIGNATURE)
+      : "rax", "rcx", "r8", "r11", "cc", "memory");
+  return left == 0;
 }
 
 }  // namespace weft::runtime

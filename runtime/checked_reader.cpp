@@ -6,6 +6,9 @@
 #include "runtime/state.h"
 #include "runtime/syscalls.h"
 
+extern "C" [[gnu::weak]] char __libc_single_threaded;
+extern "C" [[gnu::weak]] void* __curbrk;
+
 namespace weft::runtime {
 namespace {
 
@@ -22,9 +25,42 @@ void SettleText(abi::ReadResult& result, uint32_t read, bool bounded) {
   result.state = whole ? abi::ReadState::kWhole : abi::ReadState::kCut;
 }
 
+// Where only this thread could unmap it, memory that has just been checked is safe, and a check
+// costs a fifth of a checked read. Only the heap qualifies: it is no device, and no file that can
+// shrink.
+bool TryReadOwnHeap(abi::ReadResult& result, uintptr_t address, bool is_text, bool bounded) {
+  if (&__libc_single_threaded == nullptr || __libc_single_threaded == 0 ||
+      weft_image.heap_begin == 0 || address < weft_image.heap_begin ||
+      address >= reinterpret_cast<uintptr_t>(__curbrk) ||
+      CurrentCpu(weft_rseq_offset) > INT32_MAX) {
+    return false;
+  }
+  const uint32_t in_page = (abi::kPageSize - address % abi::kPageSize) & ~7U;
+  const uint32_t size =
+      abi::PaddedSize(result.size) < in_page ? abi::PaddedSize(result.size) : in_page;
+  if (size == 0 || (size < result.size && !is_text) ||
+      !TryCopyAfterCheck(weft_rseq_offset, &result + 1, address, size))
+    return false;
+  if (!is_text) return true;
+  const uint32_t wanted = result.size;
+  SettleText(result, size < wanted ? size : wanted, bounded);
+  if (size >= wanted || result.state == abi::ReadState::kWhole) return true;
+  result = {wanted, abi::ReadState::kWhole};
+  return false;
+}
+
 }  // namespace
 
+void FindHeap() {
+  if (&__curbrk != nullptr) weft_image.heap_begin = reinterpret_cast<uintptr_t>(__curbrk);
+  if (&__curbrk != nullptr && __curbrk == nullptr) {
+    const long end = Syscall(SYS_brk, 0);
+    if (!Failed(end)) weft_image.heap_begin = end;
+  }
+}
+
 void CheckedReader::Add(abi::ReadResult& result, uintptr_t address, bool is_text, bool bounded) {
+  if (TryReadOwnHeap(result, address, is_text, bounded)) return;
   if (count_ == kCapacity) Flush();
   requests_[count_] = {&result, is_text, bounded};
   local_[count_] = {&result + 1, result.size};

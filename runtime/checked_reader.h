@@ -9,6 +9,8 @@
 
 namespace weft::runtime {
 
+void FindHeap();
+
 class CheckedReader {
  public:
   // Asks for `result.size` bytes at `address`, to be put after `result`. Flush() settles its state.

@@ -1,7 +1,6 @@
 #include "runtime/clock.h"
 
 #include <link.h>
-#include <sys/auxv.h>
 
 #include <ctime>
 
@@ -20,11 +19,10 @@ bool SameText(const char* a, const char* b) {
   return false;
 }
 
-}  // namespace
-
+// The kernel's own clock_gettime, which unlike libc's is certain to spare vector registers.
 void FindVdsoClock() {
   // The vDSO is mapped whole, section headers included, and is linked at address 0.
-  const uintptr_t base = getauxval(AT_SYSINFO_EHDR);
+  const uintptr_t base = weft_image.vdso;
   if (base == 0) return;
   const auto* elf = reinterpret_cast<const ElfW(Ehdr)*>(base);
   const auto* sections = reinterpret_cast<const ElfW(Shdr)*>(base + elf->e_shoff);
@@ -40,7 +38,10 @@ void FindVdsoClock() {
   }
 }
 
+}  // namespace
+
 uint64_t MonotonicNow() {
+  if (g_vdso_clock == nullptr) FindVdsoClock();
   timespec now{};
   if (g_vdso_clock != nullptr) {
     g_vdso_clock(CLOCK_MONOTONIC, &now);

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "runtime/byte_copy.h"
+#include "runtime/checked_reader.h"
 #include "runtime/environment.h"
 #include "runtime/known_memory.h"
 #include "runtime/modules.h"
@@ -86,7 +87,8 @@ void Start() {
 
   const int saved_errno = errno;  // getauxval sets it.
   FindRseq();
-  FindVdsoClock();
+  weft_image.vdso = getauxval(AT_SYSINFO_EHDR);
+  FindHeap();
   FindRecorders();
   FindMainProgramMemory();
   weft_image.wipes_on_fork =

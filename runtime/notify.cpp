@@ -63,6 +63,7 @@ void Notify(abi::Notification what, long first, long second, long third, long fo
       if (first != 0) Resume();
       break;
     case abi::Notification::kBeforeClone:
+      if ((first & (CLONE_VM | CLONE_VFORK)) == CLONE_VM) weft_image.heap_begin = 0;
       if (ActsAsVfork(first)) {
         Suspend();
       } else if ((first & (CLONE_VM | CLONE_SETTLS)) == CLONE_VM) {

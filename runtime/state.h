@@ -58,6 +58,8 @@ struct ImageState {
   uint32_t last_stamp;
   abi::Control* control;  // In a child that has none yet, its parent's.
   uintptr_t main_stack_top;
+  uintptr_t heap_begin;  // 0 if unknown, or once a task that libc does not count shares the memory.
+  uintptr_t vdso;
   abi::Module::Range main_read_only[2];
   // Used in turn: another thread, or a probe that a forking handler interrupted, may hold the last.
   SlotView view_storage[abi::kSlotCount][2];

@@ -70,6 +70,11 @@ static void read_from_hole(void) {
   work(block + (256 << 10), 1);
 }
 
+static void toggle_access(int number) {
+  mprotect(block, 4096, ++alarms % 2 == 0 ? PROT_READ : PROT_NONE);
+  if (alarms < 2000) on_alarm(toggle_access);
+}
+
 static void* run_fiber(void* unused) {
   ucontext_t thread;
   ucontext_t fiber;
@@ -112,6 +117,10 @@ int main(int argc, char** argv) {
     block = mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     pthread_attr_setstack(&attributes, block + (512 << 10), 512 << 10);
     in_thread(run_fiber, &attributes, NULL);
+  } else if (strcmp(habit, "heap-comes-and-goes") == 0) {
+    block = memcpy(aligned_alloc(4096, 4096), "here", 5);
+    on_alarm(toggle_access);
+    while (alarms < 2000) work(block, 0);
   } else if (strcmp(habit, "no-counter") == 0) {
     prctl(PR_SET_TSC, PR_TSC_SIGSEGV);
     in_thread(only_after, NULL, NULL);

@@ -28,6 +28,12 @@ class OddHosts(unittest.TestCase):
         self.assertEqual(first, "on the fiber")
         self.assertIn("unreadable", second)
 
+    def test_a_page_that_a_handler_takes_away_is_never_read(self):
+        run("tracectl", "record", "-o", "trace", "-e", "work", "./host", "heap-comes-and-goes")
+        values = run("tracectl", "report", "trace", "--by", "text").stdout
+        self.assertRegex(values, '"here"')
+        self.assertRegex(values, "<unreadable")
+
     def test_a_thread_without_the_cycle_counter_loses_its_events(self):
         self.assertEqual(trace_of("no-counter", "after:entry")[1].lost, 1)
 
