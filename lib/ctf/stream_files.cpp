@@ -70,6 +70,7 @@ Result<> StreamFiles::Append(uint32_t number, PacketHead head, Bytes body, uint6
   if (stream.size == 0) stream.unwritten_index = kIndexHeader;
   AppendIndexEntry(stream.unwritten_index, stream.size, head);
   stream.size += head.size();
+  stream.write_behind.Grown(stream.fd.get(), stream.size);
   stream_bytes_ += head.size();
   stream.last_time = head.end_time;
   stream.discarded = head.discarded;

@@ -9,6 +9,7 @@
 #include "base/result.h"
 #include "base/scoped_fd.h"
 #include "ctf/packet_format.h"
+#include "ctf/write_behind.h"
 
 namespace weft::ctf {
 
@@ -47,6 +48,7 @@ class StreamFiles {
     std::string unwritten_index;
     uint64_t index_size = 0;
     bool index_failed = false;
+    WriteBehind write_behind;
   };
 
   Result<ScopedFd> OpenMakingRoom(const std::string& path, int flags);
