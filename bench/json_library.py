@@ -24,7 +24,7 @@ def build_one(bench: Bench, name: str) -> Path:
 def measure(bench: Bench) -> None:
     plain, weft, uftrace = (build_one(bench, name) for name in COMPILERS)
     # Library calls would add events that Weft does not record. Duktape needs them, for longjmp.
-    workload = Workload(plain, weft, uftrace, [10], [200], uftrace_options=["--no-libcall"])
+    workload = Workload(plain, weft, uftrace, [20], [200], uftrace_options=["--no-libcall"])
     variants: dict[str, tuple[str, ...]] = {"Weft, --deref none": ("--deref", "none"), "Weft": ()}
     added, _ = measure_recorded(bench, workload, variants)
     theirs = added["uftrace -a"]

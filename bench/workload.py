@@ -1,6 +1,7 @@
 """One program, built plain, with Weft and for uftrace, and measured idle and recorded."""
 
 import re
+import statistics
 import sys
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +15,7 @@ class Workload:
     plain: Path
     weft: Path
     uftrace: Path  # Built with -pg and -g, from which it takes the arguments.
-    short: Words  # Arguments for a run under callgrind.
+    short: Words  # Arguments for a run of a few hundredths of a second.
     full: Words
     uftrace_options: Words = ()
 
@@ -35,13 +36,16 @@ def measure_idle(
         "probes off: instructions", counts["weft"], counts["plain"], more_instructions
     )
 
+    # A shared machine's speed drifts by more than the difference, so compare many short pairs.
     def cpu_time(path: Path) -> float:
-        return run([path, *workload.full]).cpu
+        return run([path, *workload.short]).cpu
 
-    seconds = bench.interleave(
-        {name: partial(cpu_time, path) for name, path in programs.items()}, 8 * bench.rounds + 1
-    )
-    bench.require_growth("probes off: time", seconds["weft"], seconds["plain"], more_time)
+    ratios = []
+    for turn in range(40 * bench.rounds):
+        order = list(programs) if turn % 2 == 0 else reversed(programs)
+        seconds = {name: cpu_time(programs[name]) for name in order}
+        ratios.append(seconds["weft"] / seconds["plain"])
+    bench.require_growth("probes off: time", statistics.median(ratios), 1, more_time)
 
 
 def measure_recorded(
