@@ -40,6 +40,7 @@ struct Packet {
   uint64_t end_time = 0;    // Of the last.
   uint32_t event_count = 0;
   Bytes content;  // At most kMaxPacketContent.
+  uint32_t channel = 0;
 };
 
 // `lost` events of one process, of any of its threads, were lost between two times.
@@ -49,6 +50,15 @@ struct Gap {
   uint64_t begin_time = 0;
   uint64_t end_time = 0;
   uint64_t lost = 0;
+  uint32_t channel = 0;
+};
+
+// Some of a trace's streams, under one name and one limit.
+struct ChannelInfo {
+  uint32_t index = 0;  // Counts from 0, in the order of declaration.
+  std::string name;
+  uint64_t file_size = 0;   // A stream goes on in a new file before it passes this. Or 0.
+  uint64_t file_count = 0;  // Of each stream, the newest so many files are kept. Or 0.
 };
 
 struct SinkTotals {
@@ -63,6 +73,8 @@ class TraceSink {
  public:
   virtual ~TraceSink() = default;
 
+  // Before any packet. A sink that is told of no channel has one, without limits.
+  virtual Result<> DeclareChannel(const ChannelInfo& /*channel*/) { return {}; }
   // Ids count from 0, in the order of declaration.
   virtual Result<> DeclareClass(uint32_t id, const EventClass& event) = 0;
   // Declaring an index again replaces what was said of it.

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "schema/event_class.h"
+
+namespace weft {
+
+// What one enable-event, or one -e, asks for. An event is taken once if any rule takes it.
+struct EventRule {
+  std::string pattern = "*";  // As for PatternNamesEvent.
+  std::vector<std::string> exclusions;
+  std::optional<uint8_t> log_level;  // At least this severe.
+  bool is_exact_level = false;
+  std::string filter;  // Or empty.
+
+  // Whether events of this class come before the filter.
+  bool Matches(const EventClass& event) const;
+  bool operator==(const EventRule&) const = default;
+};
+
+}  // namespace weft
