@@ -47,6 +47,7 @@ void Declarations::ReleaseProcess(uint32_t index) {
   if (--image.sources != 0) return;
   if (!image.info.end_time) running_.erase(image.pid);
   images_.erase(index);
+  sink_.ReleaseProcess(index);
 }
 
 }  // namespace weft

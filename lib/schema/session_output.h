@@ -20,7 +20,8 @@ class SessionOutput {
   virtual ~SessionOutput() = default;
 
   // A sink for the trace at `subfolder`, such as "ust/uid/0/64-bit" or "kernel". It lasts through
-  // rotations and clears, and is closed and destroyed before this object.
+  // rotations and clears, and is closed and destroyed before this object. It does not fail when the
+  // disk or the network does: it counts what it loses, tries again, and Trouble says why.
   virtual Result<std::unique_ptr<TraceSink>> OpenTrace(const std::string& subfolder,
                                                        uint64_t start_time) = 0;
 
@@ -34,6 +35,8 @@ class SessionOutput {
   virtual Result<> Clear(uint64_t time) = 0;
   // Makes each trace whole, as if closed, for a session that has stopped and may start again.
   virtual Result<> Settle(uint64_t time) = 0;
+  // Measures the offset to the wall clock anew, and rewrites the current chunk's metadata with it.
+  virtual Result<> Regenerate() { return {}; }
   // After its sinks are closed. If the session has ever rotated, the last chunk is archived too.
   virtual Result<> Close(uint64_t time) = 0;
 

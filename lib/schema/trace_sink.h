@@ -79,6 +79,8 @@ class TraceSink {
   virtual Result<> DeclareClass(uint32_t id, const EventClass& event) = 0;
   // Declaring an index again replaces what was said of it.
   virtual Result<> DeclareProcess(const ProcessInfo& process) = 0;
+  // Nothing more will be said of this process, so what is remembered of it can go.
+  virtual void ReleaseProcess(uint32_t /*process*/) {}
   virtual Result<> NameThread(uint32_t process, int32_t tid, const std::string& name) = 0;
   // Something that a reader of the trace must know, such as a missed start.
   virtual Result<> AddNotice(const std::string& text) = 0;
