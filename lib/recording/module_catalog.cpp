@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "schema/event_selector.h"
+
 namespace weft::recording {
 namespace {
 
@@ -24,9 +26,6 @@ bool FindWordSizes(const probes::EventFormat& format, uint8_t (&sizes)[abi::kMax
 
 }  // namespace
 
-ModuleCatalog::ModuleCatalog(const Options& options)
-    : options_(options), matched_(options.selector.include.size()) {}
-
 Result<Module*> ModuleCatalog::Find(pid_t pid, const abi::ModuleEntry& entry) {
   auto known = modules_.find(entry.schema_key);
   if (known == modules_.end()) {
@@ -36,48 +35,71 @@ Result<Module*> ModuleCatalog::Find(pid_t pid, const abi::ModuleEntry& entry) {
     if (known == modules_.end()) {
       WEFT_TRY_VALUE(image, options_.module_finder->Load(pid, entry, file));
       WEFT_TRY_VALUE(table, probes::ProbeTable::Parse(image));
-      known = modules_.emplace(key, Module{key, std::move(table), std::move(image.entries)}).first;
-      Select(known->second);
+      auto module = std::make_shared<Module>(key, std::move(table), std::move(image.entries));
+      Select(*module);
+      known = modules_.emplace(key, std::move(module)).first;
     }
   }
-  if (known->second.flags.size() != entry.flag_count) return Fail("its control page is damaged");
-  return &known->second;
+  if (known->second->flags.size() != entry.flag_count) return Fail("its control page is damaged");
+  known->second->last_found = ++find_count_;
+  return known->second.get();
+}
+
+void ModuleCatalog::Reselect() {
+  has_selected_probes_ = false;
+  matched_patterns_.clear();
+  for (const auto& [key, module] : modules_) Select(*module);
+}
+
+void ModuleCatalog::ForgetUnused(size_t spare) {
+  std::vector<std::pair<uint64_t, uint64_t>> unused;
+  for (const auto& [key, module] : modules_) {
+    if (module.use_count() == 1) unused.emplace_back(module->last_found, key);
+  }
+  std::ranges::sort(unused);
+  for (size_t i = 0; i + spare < unused.size(); ++i) modules_.erase(unused[i].second);
 }
 
 void ModuleCatalog::Select(Module& module) {
   const std::vector<probes::ProbeRef>& all = module.table.probes();
-  module.flags.resize(all.size());
+  module.flags.assign(all.size(), {});
+  module.needs_plan.assign(all.size(), false);
+  module.was_enabled.resize(all.size());
   module.codecs.resize((all.size() / abi::kIdsPerPage + 1) * abi::kIdsPerPage);
-  module.plans.assign(abi::PaddedSize(all.size() * sizeof(uint32_t)), '\0');
+  std::string plans(abi::PaddedSize(all.size() * sizeof(uint32_t)), '\0');
   std::unordered_map<std::string, uint32_t> plan_offsets;
   for (size_t i = 0; i < all.size(); ++i) {
     if (all[i].probe == nullptr) continue;
     const EventClass event = module.table.Describe(all[i]);
-    for (size_t j = 0; j < matched_.size(); ++j) {
-      matched_[j] = matched_[j] || PatternNamesEvent(options_.selector.include[j], event);
+    for (const EventRule& rule : options_.rules) {
+      if (PatternNamesEvent(rule.pattern, event)) matched_patterns_.insert(rule.pattern);
+      if (rule.Matches(event)) module.flags[i].enabled = 1;
     }
-    if (!options_.selector.Selects(event)) continue;
+    if (module.flags[i].enabled == 0) continue;
     has_selected_probes_ = true;
-    module.flags[i].enabled = 1;
+    module.was_enabled[i] = true;
 
     const std::string plan = probes::MakeEventFormat(module.table, all[i], options_.deref).Plan();
     if (plan.empty()) continue;
-    const auto [place, is_new] = plan_offsets.emplace(plan, module.plans.size());
-    if (is_new) module.plans += plan;
-    std::memcpy(&module.plans[i * sizeof(uint32_t)], &place->second, sizeof(uint32_t));
+    const auto [place, is_new] = plan_offsets.emplace(plan, plans.size());
+    if (is_new) plans += plan;
+    std::memcpy(&plans[i * sizeof(uint32_t)], &place->second, sizeof(uint32_t));
     module.flags[i].planned = 1;
   }
-  if (plan_offsets.empty()) module.plans = {};
+  if (plan_offsets.empty()) plans.clear();
+  if (plans != module.plans) ++module.plans_version;
+  module.plans = std::move(plans);
 }
 
-const ProbeCodec* ModuleCatalog::MakeCodec(Module& module, uint32_t flag, TraceSink& sink) {
-  if (flag >= module.flags.size() || module.flags[flag].enabled == 0) return nullptr;
+const ProbeCodec* ModuleCatalog::MakeCodec(Module& module, uint32_t flag,
+                                           Declarations& declarations) {
+  if (flag >= module.flags.size() || !module.was_enabled[flag]) return nullptr;
   const probes::ProbeRef& probe = module.table.probes()[flag];
   probes::EventFormat format = probes::MakeEventFormat(module.table, probe, options_.deref);
   EventClass event = module.table.Describe(probe);
   event.fields = std::move(format.fields);
 
-  ProbeCodec& codec = *codecs_.emplace_back(std::make_unique<ProbeCodec>());
+  ProbeCodec codec;
   codec.words_size = format.words_size;
   codec.frame_shift = probe.frame_shift;
   codec.has_marks = event.HasMarks();
@@ -89,24 +111,32 @@ const ProbeCodec* ModuleCatalog::MakeCodec(Module& module, uint32_t flag, TraceS
     codec.format = std::make_unique<probes::EventFormat>(std::move(format));
   }
 
-  const auto [first, last] = classes_.equal_range(event.Name());
-  const auto same =
-      std::find_if(first, last, [&](const auto& known) { return known.second.second == event; });
-  codec.class_id = same != last ? same->second.first : classes_.size();
-  if (same == last) {
-    // A sink that fails goes on failing, so the recorder hears of it at the end of the pass.
-    (void)sink.DeclareClass(codec.class_id, event);
-    classes_.emplace(event.Name(), std::pair(codec.class_id, event));
-  }
-  return module.codecs[flag] = &codec;
+  codec.class_id = declarations.ClassId(event);
+  module.codecs[flag] = std::make_unique<ProbeCodec>(std::move(codec));
+  return module.codecs[flag].get();
 }
 
 std::vector<std::string> ModuleCatalog::UnmatchedPatterns() const {
   std::vector<std::string> patterns;
-  for (size_t i = 0; i < matched_.size(); ++i) {
-    if (!matched_[i]) patterns.push_back(options_.selector.include[i]);
+  for (const EventRule& rule : options_.rules) {
+    if (rule.pattern != "*" && !matched_patterns_.contains(rule.pattern))
+      patterns.push_back(rule.pattern);
   }
   return patterns;
+}
+
+std::vector<EventClass> ModuleCatalog::ClassesOf(const EventRule& rule) const {
+  std::vector<EventClass> classes;
+  for (const auto& [key, module] : modules_) {
+    for (const probes::ProbeRef& probe : module->table.probes()) {
+      if (probe.probe == nullptr) continue;
+      EventClass event = module->table.Describe(probe);
+      if (!rule.Matches(event)) continue;
+      event.fields = probes::MakeEventFormat(module->table, probe, options_.deref).fields;
+      classes.push_back(std::move(event));
+    }
+  }
+  return classes;
 }
 
 }  // namespace weft::recording

@@ -3,9 +3,10 @@
 
 #include <map>
 #include <memory>
-#include <unordered_map>
+#include <set>
 
 #include "recording/options.h"
+#include "schema/declarations.h"
 
 namespace weft::recording {
 
@@ -26,38 +27,58 @@ struct ProbeCodec {
   std::unique_ptr<probes::EventFormat> format;
 };
 
-struct Module {
+struct Module : std::enable_shared_from_this<Module> {
+  Module(uint64_t key, probes::ProbeTable table, std::vector<probes::ModuleImage::Entry> entries)
+      : key(key), table(std::move(table)), entries(std::move(entries)) {}
+
+  // What a probe's flag is to be in a process. One that could not be given the plans runs no filter
+  // and captures no context, so a probe that needs either stays off there.
+  abi::Flag FlagFor(size_t index, bool has_plans) const {
+    if (has_plans) return flags[index];
+    return {.enabled = flags[index].enabled != 0 && !needs_plan[index]};
+  }
+
   uint64_t key;
   probes::ProbeTable table;
   std::vector<probes::ModuleImage::Entry> entries;
   std::vector<abi::Flag> flags;  // 1 for what is selected, and for what has a plan.
+  std::vector<bool> needs_plan;
   std::string plans;
+  uint32_t plans_version = 0;  // Counts changes to `plans`.
+
+  // The rest is the catalog's and the directory's.
+  std::vector<bool> was_enabled;  // At any time, so that a ring may hold its records.
   // By flag, and padded to a whole page of ids. Null until the probe's first record.
-  std::vector<const ProbeCodec*> codecs;
+  std::vector<std::unique_ptr<const ProbeCodec>> codecs;
+  uint64_t last_found = 0;
 };
 
 class ModuleCatalog {
  public:
-  explicit ModuleCatalog(const Options& options);
+  explicit ModuleCatalog(const Options& options) : options_(options) {}
 
   Result<Module*> Find(pid_t pid, const abi::ModuleEntry& entry);
-  // Null unless that probe is selected. Declares its class.
-  const ProbeCodec* MakeCodec(Module& module, uint32_t flag, TraceSink& sink);
+  // Makes every module's flags and plans agree with the options again.
+  void Reselect();
+  // Drops the modules that no ProbeDirectory holds, but for the `spare` that were found last.
+  void ForgetUnused(size_t spare);
+  // Null unless that probe is or has been selected. Declares its class.
+  const ProbeCodec* MakeCodec(Module& module, uint32_t flag, Declarations& declarations);
 
   bool has_modules() const { return !modules_.empty(); }
   bool has_selected_probes() const { return has_selected_probes_; }
   std::vector<std::string> UnmatchedPatterns() const;
+  // The classes that a rule names in the modules met so far, for filter::FindDoubts.
+  std::vector<EventClass> ClassesOf(const EventRule& rule) const;
 
  private:
   void Select(Module& module);
 
   const Options& options_;
-  std::map<uint64_t, Module> modules_;
-  std::vector<bool> matched_;  // For each -e.
+  std::map<uint64_t, std::shared_ptr<Module>> modules_;
+  std::set<std::string> matched_patterns_;
   bool has_selected_probes_ = false;
-  std::vector<std::unique_ptr<ProbeCodec>> codecs_;
-  // Copies of one function in several objects or programs share a class.
-  std::unordered_multimap<std::string, std::pair<uint32_t, EventClass>> classes_;
+  uint64_t find_count_ = 0;
 };
 
 }  // namespace weft::recording

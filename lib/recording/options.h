@@ -7,7 +7,9 @@
 
 #include "abi/control.h"
 #include "probes/event_format.h"
-#include "schema/event_selector.h"
+#include "schema/context_set.h"
+#include "schema/event_rule.h"
+#include "schema/stack_source.h"
 #include "schema/trace_sink.h"
 
 namespace weft::recording {
@@ -25,10 +27,16 @@ class ModuleFinder {
   virtual Result<File> Locate(pid_t pid, const abi::ModuleEntry& entry) = 0;
   virtual Result<probes::ModuleImage> Load(pid_t pid, const abi::ModuleEntry& entry,
                                            const File& file) = 0;
+  // Null if it cannot unwind.
+  virtual std::unique_ptr<StackSource> OpenStacks(pid_t /*pid*/) { return nullptr; }
 };
 
 struct Options {
-  EventSelector selector;
+  // After either of these changes, call ModuleCatalog::Reselect. Contexts may change only while
+  // the rings are empty.
+  std::vector<EventRule> rules;
+  ContextSet contexts;
+  uint32_t channel = 0;  // For every Packet and Gap.
   probes::Deref deref = probes::Deref::kDefault;
   abi::FullPolicy policy = abi::FullPolicy::kBlock;
   uint64_t buffer_size = uint64_t{64} << 20;  // For each process.

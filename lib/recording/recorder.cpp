@@ -47,7 +47,8 @@ std::string Quoted(const std::vector<std::string>& patterns) {
 Recorder::Recorder(const Options& options, ModuleCatalog& catalog, std::unique_ptr<TraceSink> sink,
                    ExitStatus exit_status)
     : sink_(std::move(sink)),
-      pipeline_(options, catalog, *sink_),
+      declarations_(*sink_),
+      pipeline_(options, catalog, declarations_),
       exit_status_(std::move(exit_status)),
       own_status_(ReadStatus(getpid()).value_or(ProcessStatus{})),
       own_filter_allows_reads_(own_status_.seccomp_mode == 0 || FilterAllowsCheckedReads()) {}

@@ -39,6 +39,7 @@ class Recorder {
   std::string WhyEmpty() const;
 
   std::unique_ptr<TraceSink> sink_;
+  Declarations declarations_;
   Pipeline pipeline_;
   ExitStatus exit_status_;
   ProcessStatus own_status_;

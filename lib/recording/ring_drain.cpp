@@ -54,9 +54,13 @@ void ProbeDirectory::Add(Module& module, uint32_t first_id, uint64_t flags_addre
   const size_t count = (module.flags.size() + abi::kIdsPerPage - 1) / abi::kIdsPerPage;
   pages_.resize(std::max(pages_.size(), first + count));
   for (size_t i = 0; i < count; ++i)
-    pages_[first + i] = {&module.codecs[i * abi::kIdsPerPage], &module};
+    pages_[first + i] = {&module.codecs[i * abi::kIdsPerPage], module.shared_from_this()};
   loaded_.resize(std::max<size_t>(loaded_.size(), table_index + 1));
   loaded_[table_index] = {&module, flags_address};
+  // The process waits for its new module to be seen to, so it is still there to be looked at.
+  if (!options_.contexts.Has(ContextType::kCallstackUser)) return;
+  if (stacks_ == nullptr) stacks_ = options_.module_finder->OpenStacks(pid_);
+  if (stacks_ != nullptr) stacks_->Refresh();
 }
 
 const ProbeCodec* ProbeDirectory::FindFirst(uint32_t id, Pipeline& pipeline) {
@@ -64,7 +68,7 @@ const ProbeCodec* ProbeDirectory::FindFirst(uint32_t id, Pipeline& pipeline) {
   const Page& page = pages_[id / abi::kIdsPerPage];
   if (page.module == nullptr) return nullptr;
   const size_t flag = page.codecs - page.module->codecs.data() + id % abi::kIdsPerPage;
-  return pipeline.catalog.MakeCodec(*page.module, flag, pipeline.sink);
+  return pipeline.catalog.MakeCodec(*page.module, flag, pipeline.declarations);
 }
 
 uint32_t ProbeDirectory::CalleeKey(uint64_t word) const {
@@ -82,8 +86,8 @@ uint32_t ProbeDirectory::CalleeKey(uint64_t word) const {
 
 void RingDrain::ReportGap(Pipeline& pipeline, uint64_t end_time) {
   const uint64_t begin_time = std::max(last_time_, std::min(flush_time_, end_time));
-  (void)pipeline.sink.WriteGap(
-      {process_, cpu_, begin_time, std::max(begin_time, end_time), unreported_loss_});
+  (void)pipeline.sink.WriteGap({process_, cpu_, begin_time, std::max(begin_time, end_time),
+                                unreported_loss_, pipeline.options.channel});
   unreported_loss_ = 0;
 }
 
@@ -143,8 +147,8 @@ void RingDrain::Encode(Pipeline& pipeline, ProbeDirectory& directory, const ring
     }
     if (out != start) {
       if (unreported_loss_ != 0) ReportGap(pipeline, first_time);
-      (void)pipeline.sink.WritePacket(
-          {process_, cpu_, first_time, last_time, left_before - left, Bytes(start, out)});
+      (void)pipeline.sink.WritePacket({process_, cpu_, first_time, last_time, left_before - left,
+                                       Bytes(start, out), pipeline.options.channel});
       last_time_ = last_time;
       pipeline.met_events = true;
     }

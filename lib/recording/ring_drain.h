@@ -13,14 +13,19 @@ namespace weft::recording {
 
 // What all processes of a recording share.
 struct Pipeline {
-  Pipeline(const Options& options, ModuleCatalog& catalog, TraceSink& sink)
-      : options(options), catalog(catalog), sink(sink), packet(kMaxPacketContent) {}
+  Pipeline(const Options& options, ModuleCatalog& catalog, Declarations& declarations)
+      : options(options),
+        catalog(catalog),
+        declarations(declarations),
+        sink(declarations.sink()),
+        packet(kMaxPacketContent) {}
 
   // Tells the user and the trace, unless that was said before.
   void Notice(const std::string& text);
 
   const Options& options;
   ModuleCatalog& catalog;
+  Declarations& declarations;
   TraceSink& sink;
   ClockMap clock;
   probes::PayloadEncoder encoder;
@@ -32,6 +37,9 @@ struct Pipeline {
 // What a process's ids and addresses mean.
 class ProbeDirectory {
  public:
+  // `pid` is as the consumer sees it.
+  ProbeDirectory(const Options& options, pid_t pid) : options_(options), pid_(pid) {}
+
   // Ids are never used again, so a module stays here after it is unloaded.
   void Add(Module& module, uint32_t first_id, uint64_t flags_address, uint32_t table_index);
 
@@ -39,7 +47,7 @@ class ProbeDirectory {
   const ProbeCodec* Find(uint32_t id, Pipeline& pipeline) {
     const uint32_t page = id / abi::kIdsPerPage;
     const ProbeCodec* codec = page < pages_.size() && pages_[page].codecs != nullptr
-                                  ? pages_[page].codecs[id % abi::kIdsPerPage]
+                                  ? pages_[page].codecs[id % abi::kIdsPerPage].get()
                                   : nullptr;
     return codec != nullptr ? codec : FindFirst(id, pipeline);
   }
@@ -48,8 +56,8 @@ class ProbeDirectory {
 
  private:
   struct Page {
-    const ProbeCodec* const* codecs = nullptr;
-    Module* module = nullptr;
+    const std::unique_ptr<const ProbeCodec>* codecs = nullptr;
+    std::shared_ptr<Module> module;
   };
   struct Loaded {
     const Module* module = nullptr;
@@ -58,6 +66,9 @@ class ProbeDirectory {
 
   const ProbeCodec* FindFirst(uint32_t id, Pipeline& pipeline);
 
+  const Options& options_;
+  pid_t pid_;
+  std::unique_ptr<StackSource> stacks_;
   std::vector<Page> pages_;
   std::vector<Loaded> loaded_;  // By table index.
 };

@@ -88,9 +88,9 @@ void TracedProcess::SetFlags(const LoadedModule& loaded, bool on) const {
   auto* flags = reinterpret_cast<abi::Flag*>(loaded.flags.data());
   const bool has_plans = on && plan_offsets_.at(loaded.module).has_value();
   for (size_t i = 0; i < loaded.module->flags.size(); ++i) {
-    const abi::Flag wanted = loaded.module->flags[i];
+    const abi::Flag wanted = loaded.module->FlagFor(i, has_plans);
     if (!on) set(flags[i].enabled, false);
-    if (on) set(flags[i].planned, has_plans && wanted.planned != 0);
+    if (on) set(flags[i].planned, wanted.planned != 0);
     if (on) set(flags[i].enabled, wanted.enabled != 0);
   }
 }
@@ -108,6 +108,11 @@ Result<> TracedProcess::AddModule(uint32_t index, const abi::ModuleEntry& entry)
   WEFT_TRY_VALUE(module, pipeline_.catalog.Find(pid_, entry));
   const auto [plans, is_new] = plan_offsets_.try_emplace(module);
   if (is_new) plans->second = claim_->AddPlans(module->plans);
+  if (!plans->second) {
+    Notice(
+        "there is no room for the plans of a module, so its probes follow no pointer, and those "
+        "with a filter or a context are off");
+  }
 
   abi::ModuleEntry& shared = file_.control().modules[index];
   abi::StoreRelaxed(shared.schema_key, module->key);
@@ -174,8 +179,8 @@ void TracedProcess::ReportTroubles(uint64_t now) {
   const uint64_t lost = abi::LoadRelaxed(slot.unplaced_lost) - unplaced_lost_;
   unplaced_lost_ += lost;
   if (lost != 0 && lost < kMaxBelievableLoss) {
-    (void)pipeline_.sink.WriteGap(
-        {info_.index, kUnknownCpu, checked_time_, std::max(now, MonotonicNow()), lost});
+    (void)pipeline_.sink.WriteGap({info_.index, kUnknownCpu, checked_time_,
+                                   std::max(now, MonotonicNow()), lost, pipeline_.options.channel});
   }
   checked_time_ = now;
 

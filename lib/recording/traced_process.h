@@ -40,7 +40,7 @@ class TracedProcess {
   };
 
   TracedProcess(Pipeline& pipeline, SharedFile file, pid_t pid)
-      : pipeline_(pipeline), file_(std::move(file)), pid_(pid) {}
+      : pipeline_(pipeline), file_(std::move(file)), pid_(pid), directory_(pipeline.options, pid) {}
 
   bool UpdateModules();
   Result<> AddModule(uint32_t index, const abi::ModuleEntry& entry);

@@ -21,4 +21,9 @@ struct EventRule {
   bool operator==(const EventRule&) const = default;
 };
 
+// What -e, -x and -f ask for together.
+std::vector<EventRule> MakeRules(const std::vector<std::string>& patterns,
+                                 const std::vector<std::string>& exclusions,
+                                 const std::string& filter);
+
 }  // namespace weft

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "base/terminal_text.h"
+#include "schema/event_selector.h"
 #include "schema/value_json.h"
 #include "sdt/module_files.h"
 #include "sdt/notes.h"

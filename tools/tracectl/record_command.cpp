@@ -60,9 +60,8 @@ class Record : public Command {
                    "Where to write; an older trace there moves to DIR.old (weft.trace)", folder_),
         NumberOption("-p,--pid", "PID", "Record this running process", pid_),
         DurationOption("--duration", "With -p: stop after this long", duration_),
-        ListOption("-e,--event", "GLOB", "Take these events or functions (all)",
-                   options_.selector.include),
-        ListOption("-x,--exclude", "GLOB", "Leave these out", options_.selector.exclude),
+        ListOption("-e,--event", "GLOB", "Take these events or functions (all)", patterns_),
+        ListOption("-x,--exclude", "GLOB", "Leave these out", exclusions_),
         DurationOption("--min-duration", "Keep only calls this slow, with their callers",
                        min_duration_),
         ChoiceOption("--deref", {"none", "default", "all"}, "Which pointers are followed", deref_),
@@ -115,6 +114,7 @@ class Record : public Command {
 
   void FillOptions() {
     using abi::FullPolicy;
+    options_.rules = MakeRules(patterns_, exclusions_, "");
     options_.policy = discard_ || (pid_ && !block_) ? FullPolicy::kDiscard : FullPolicy::kBlock;
     if (overwrite_) options_.policy = FullPolicy::kOverwrite;
     if (deref_ != "default")
@@ -142,6 +142,8 @@ class Record : public Command {
 
   std::string folder_ = "weft.trace";
   std::vector<std::string> words_;
+  std::vector<std::string> patterns_;
+  std::vector<std::string> exclusions_;
   std::optional<uint64_t> pid_;
   std::optional<uint64_t> duration_;
   std::optional<uint64_t> min_duration_;
