@@ -1,7 +1,8 @@
 # The record path must leave vector registers alone and call nothing outside this library.
 add_library(weft_runtime OBJECT
-  checked_reader.cpp clock.cpp election.cpp entry_x86_64.S known_memory.cpp lifecycle.cpp
-  modules.cpp notify.cpp offer.cpp plan_runner.cpp record.cpp shared_file.cpp slots.cpp)
+  checked_reader.cpp clock.cpp daemons.cpp election.cpp entry_x86_64.S known_memory.cpp
+  lifecycle.cpp modules.cpp notify.cpp offer.cpp offer_socket.cpp plan_runner.cpp record.cpp
+  shared_file.cpp slots.cpp)
 weft_expose_headers(weft_runtime PRIVATE)
 target_include_directories(weft_runtime PRIVATE
   $<TARGET_PROPERTY:weft_ring,INTERFACE_INCLUDE_DIRECTORIES>)

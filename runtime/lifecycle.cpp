@@ -2,9 +2,11 @@
 
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 #include "runtime/byte_copy.h"
 #include "runtime/checked_reader.h"
+#include "runtime/daemons.h"
 #include "runtime/environment.h"
 #include "runtime/known_memory.h"
 #include "runtime/modules.h"
@@ -51,10 +53,17 @@ bool MoveToNewFile(uint32_t traits) {
   return true;
 }
 
-// A recorder that launched the parent wants the child too, and must hear if it cannot have it.
-void ReportUntracedChild(abi::Control* parent) {
-  ForEachLiveSlot(parent, [](int, abi::Slot& slot) {
-    if ((slot.config.options & abi::kAwaitOwner) != 0) abi::AddRelaxed(slot.untraced_children, 1);
+// Returns the slot options of the kinds of consumer that it could not reach.
+uint32_t Offer() {
+  const uint32_t missed = OfferToRecorders() ? 0 : uint32_t{abi::kAwaitOwner};
+  return OfferToDaemons() ? missed : missed | abi::kDaemon;
+}
+
+// A daemon, or a recorder that launched the parent, wants the child too, and must hear if it
+// cannot have it.
+void ReportUntracedChild(abi::Control* parent, uint32_t kinds = abi::kAwaitOwner | abi::kDaemon) {
+  ForEachLiveSlot(parent, [kinds](int, abi::Slot& slot) {
+    if ((slot.config.options & kinds) != 0) abi::AddRelaxed(slot.untraced_children, 1);
   });
 }
 
@@ -90,12 +99,14 @@ void Start() {
   weft_image.vdso = getauxval(AT_SYSINFO_EHDR);
   FindHeap();
   FindRecorders();
+  FindDaemons();
   FindMainProgramMemory();
   weft_image.wipes_on_fork =
       Syscall(SYS_madvise, &weft_process, sizeof weft_process, MADV_WIPEONFORK) == 0;
   if (__register_atfork(nullptr, nullptr, AfterForkInChild, nullptr) == 0) {
     const ScopedSetup setup;
-    if (setup) MoveToNewFile(0);
+    const bool filtered = Syscall(SYS_prctl, PR_GET_SECCOMP) > 0;
+    if (setup) MoveToNewFile(filtered ? uint32_t{abi::kBornFiltered} : 0);
   }
   errno = saved_errno;
 }
@@ -119,12 +130,12 @@ bool EnsureOwnMemory() {
     const ScopedSetup setup;
     if (!setup || weft_process.control != nullptr) return weft_process.control != nullptr;
     LeaveParentsFile();
-    if (!MoveToNewFile(abi::kForked)) {
+    if (!MoveToNewFile(abi::kForked | (parent->traits & abi::kBornFiltered))) {
       weft_process.gave_up = true;
       UnshareModules();
     }
   }
-  if (weft_process.gave_up || !OfferToRecorders()) ReportUntracedChild(parent);
+  weft_process.gave_up ? ReportUntracedChild(parent) : ReportUntracedChild(parent, Offer());
   ForgetControl(parent);
   return !weft_process.gave_up;
 }
@@ -140,7 +151,7 @@ void RegisterModule(abi::Module* module) {
     if (!possible) abi::AddRelaxed(weft_process.control->modules_left_out, 1);
     if (!possible || !AddModule(*module)) return;
   }
-  if (first) OfferToRecorders();
+  if (first) Offer();
   AwaitConsumers();
 }
 
@@ -161,7 +172,7 @@ int Reopen() {
     if (IsRecorded()) return EBUSY;
     if (!MoveToNewFile(0)) return ENOMEM;
   }
-  OfferToRecorders();
+  Offer();
   return 0;
 }
 

@@ -19,6 +19,8 @@ config.environment["PATH"] = os.pathsep.join(
 config.environment["PYTHONPATH"] = os.path.join(config.test_source_root, "Inputs")
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 config.environment["HOME"] = config.test_exec_root
+# No test meets a daemon that is not its own.
+config.environment["WEFT_HOME"] = os.path.join(config.test_exec_root, "no-daemon")
 
 config.substitutions += [
     ("%python", sys.executable),

@@ -45,6 +45,7 @@ enum SlotOption : uint32_t {
   kAwaitOwner = 1,      // A new module waits for as long as the owner lives.
   kNoCheckedReads = 2,  // Follow no pointer that would take a system call.
   kUnknownFilter = 4,   // The process started under a seccomp filter: never try such a call.
+  kDaemon = 8,          // The owner wants every child, and hears of those that cannot offer.
 };
 
 struct SlotConfig {
@@ -106,6 +107,7 @@ enum ProcessTrait : uint32_t {
   kHasRseq = 1,
   kForked = 2,
   kSandboxed = 4,  // It has installed a seccomp filter, so the runtime makes no more system calls.
+  kBornFiltered = 8,  // Its program started under a seccomp filter, and set-up survived that.
 };
 
 struct Control {

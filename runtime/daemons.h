@@ -1,0 +1,13 @@
+#pragma once
+
+namespace weft::runtime {
+
+// Notes where this user's daemon would be. Children use the same, whatever becomes of the
+// environment.
+void FindDaemons();
+
+// Hands the memfd to the user's daemon and to the system's, and gives each a short time to set the
+// flags. Returns whether there was one.
+bool OfferToDaemons();
+
+}  // namespace weft::runtime
