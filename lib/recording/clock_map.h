@@ -49,4 +49,10 @@ class ClockMap {
   std::vector<Sample> samples_;
 };
 
+// The one for all of this process's recordings, so that channels keep a thread's events in order.
+inline ClockMap& SharedClockMap() {
+  static ClockMap map;
+  return map;
+}
+
 }  // namespace weft::recording

@@ -31,6 +31,14 @@ class ModuleFinder {
   virtual std::unique_ptr<StackSource> OpenStacks(pid_t /*pid*/) { return nullptr; }
 };
 
+// Sizes are rounded to what rings allow.
+struct BufferSizes {
+  uint64_t budget = uint64_t{64} << 20;  // For each process.
+  uint64_t ring = 0;                     // For each of its CPUs, in place of the budget. Or 0.
+  uint64_t sub_buffer = 0;               // 0 for a sixteenth of a ring.
+  uint64_t least_sub_buffer = 0;
+};
+
 struct Options {
   // After either of these changes, call ModuleCatalog::Reselect. Contexts may change only while
   // the rings are empty.
@@ -39,7 +47,10 @@ struct Options {
   uint32_t channel = 0;  // For every Packet and Gap.
   probes::Deref deref = probes::Deref::kDefault;
   abi::FullPolicy policy = abi::FullPolicy::kBlock;
-  uint64_t buffer_size = uint64_t{64} << 20;  // For each process.
+  BufferSizes buffers;
+  // Events stay in the rings until their process ends, or they are asked for.
+  bool holds_events = false;
+  bool is_daemon = false;
   uint32_t block_timeout_ms = 2000;
   bool ignore_seccomp = false;
 

@@ -39,7 +39,9 @@ Result<ProcessStatus> ReadStatus(pid_t pid) {
                        NumberOf(text, "PPid"),
                        NumberOf(text, "Seccomp"),
                        NumberOf(text, "Seccomp_filters"),
-                       std::strtoull(ValueOf(text, "ShdPnd").c_str(), nullptr, 16)};
+                       std::strtoull(ValueOf(text, "ShdPnd").c_str(), nullptr, 16),
+                       static_cast<uid_t>(std::atol(ValueOf(text, "Uid").c_str())),
+                       static_cast<gid_t>(std::atol(ValueOf(text, "Gid").c_str()))};
 }
 
 std::vector<std::string> ReadCommandLine(pid_t pid) {

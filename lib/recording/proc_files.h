@@ -19,6 +19,8 @@ struct ProcessStatus {
   int seccomp_mode = 0;
   int seccomp_filters = 0;
   uint64_t pending_signals = 0;
+  uid_t user = 0;  // The real ones, as this process sees them.
+  gid_t group = 0;
 
   bool HasOtherFilterThan(const ProcessStatus& other) const {
     return seccomp_mode != 0 &&

@@ -4,10 +4,10 @@
 
 #include <poll.h>
 
-#include <deque>
 #include <span>
 
-#include "recording/traced_process.h"
+#include "recording/pace.h"
+#include "recording/ring_source.h"
 
 namespace weft::recording {
 
@@ -21,7 +21,10 @@ class Recorder {
 
   // Starts on the image behind `file`, and ends any that the process has left by exec.
   Result<> Attach(SharedFile file, pid_t pid, bool launched);
-  bool Knows(ino_t inode) const;
+  bool Knows(ino_t inode) const { return rings_.Knows(inode); }
+  // Drives another source too, which uses declarations() and lasts until Finish.
+  void Add(EventSource& source) { others_.push_back(&source); }
+  Declarations& declarations() { return declarations_; }
 
   // One pass over all processes, after a wait that is short while they are busy and that ends as
   // soon as one of `others` is ready. Returns whether it flushed, as it does every 50 ms.
@@ -30,30 +33,30 @@ class Recorder {
   // Turns all probes off, takes what is left, and closes the sink.
   Summary Finish();
 
-  void Notice(const std::string& text) { pipeline_.Notice(text); }
-  size_t process_count() const { return processes_.size(); }
+  void Notice(const std::string& text) { rings_.pipeline().Notice(text); }
+  size_t process_count() const { return images_.size(); }
   bool failed() const { return error_.has_value(); }
 
  private:
-  void Wait(std::span<pollfd> others, std::vector<pid_t>& exited);
-  std::string WhyEmpty() const;
+  struct Image {
+    pid_t pid;
+    ino_t inode;
+    ScopedFd exit;  // Readable once the process has exited. None on a kernel without those.
+  };
+
+  void Wait(std::span<pollfd> others, uint64_t pause);
+  std::string WhyEmpty();
 
   std::unique_ptr<TraceSink> sink_;
   Declarations declarations_;
-  Pipeline pipeline_;
+  RingSource rings_;
+  std::vector<EventSource*> others_;
   ExitStatus exit_status_;
-  ProcessStatus own_status_;
-  bool own_filter_allows_reads_;
-  std::vector<std::unique_ptr<TracedProcess>> processes_;
-  std::deque<std::unique_ptr<TracedProcess>> ended_sandboxes_;
-  uint32_t next_index_ = 0;
-  uint64_t pause_ = 0;
+  std::vector<Image> images_;
+  Pace pace_;
   uint64_t next_flush_ = 0;
   std::optional<Error> error_;
 };
-
-// Refuses a running process that a seccomp filter could kill for being traced.
-Result<> CheckSeccomp(const Options& options, const SharedFile& file, const ProcessStatus& status);
 
 // Why no event could come from what the catalog has met, or empty.
 std::string WhyNothingIsSelected(const ModuleCatalog& catalog);

@@ -27,7 +27,7 @@ struct Pipeline {
   ModuleCatalog& catalog;
   Declarations& declarations;
   TraceSink& sink;
-  ClockMap clock;
+  ClockMap& clock = SharedClockMap();
   probes::PayloadEncoder encoder;
   std::vector<uint8_t> packet;
   std::unordered_set<std::string> notices;

@@ -1,9 +1,11 @@
 #include "recording/slot_claim.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include <algorithm>
 #include <bit>
@@ -11,6 +13,7 @@
 
 #include "abi/shared_word.h"
 #include "base/units.h"
+#include "recording/numa.h"
 #include "recording/owner_tokens.h"
 #include "recording/proc_files.h"
 
@@ -26,23 +29,32 @@ uint64_t FileSize(int fd) {
   return fstat(fd, &status) == 0 ? status.st_size : 0;
 }
 
-// Shares the budget among the rings that can be in use at once.
-void ChooseRings(abi::SlotConfig& config, bool has_rseq, uint64_t budget) {
+// Shares the budget among the rings that can be in use at once. Returns the size of one.
+uint64_t ChooseRings(abi::SlotConfig& config, bool has_rseq, const BufferSizes& sizes) {
   static const uint32_t kPossible = std::min(PossibleCpuCount(), abi::kMaxRings);
-  const auto online = static_cast<uint32_t>(std::max(1L, sysconf(_SC_NPROCESSORS_ONLN)));
+  static const auto kOnline = static_cast<uint32_t>(std::max(1L, sysconf(_SC_NPROCESSORS_ONLN)));
   config.cpu_rings = has_rseq ? kPossible : 0;
-  config.locked_rings = has_rseq ? kSpareLockedRings : std::clamp(2 * online, 8U, 256U);
+  config.locked_rings = has_rseq ? kSpareLockedRings : std::clamp(2 * kOnline, 8U, 256U);
+  const uint64_t wanted =
+      sizes.ring != 0 ? sizes.ring : sizes.budget / (has_rseq ? kOnline : config.locked_rings);
   const uint64_t ring =
-      std::bit_floor(std::clamp(budget / (has_rseq ? online : config.locked_rings), kMinRingSize,
+      std::bit_floor(std::clamp(wanted, std::max(kMinRingSize, 2 * sizes.least_sub_buffer),
                                 uint64_t{abi::kMaxSubBufferCount} << abi::kMaxSubBufferShift));
   // At least 16 where there is room, since an overwriting ring gives up a whole one at a time.
-  config.sub_buffer_shift = std::clamp<uint32_t>(std::bit_width(ring / 16) - 1,
+  const uint64_t sub_buffer =
+      std::max({std::min(sizes.sub_buffer != 0 ? sizes.sub_buffer : ring / 16, ring / 2),
+                sizes.least_sub_buffer, ring / abi::kMaxSubBufferCount});
+  config.sub_buffer_shift = std::clamp<uint32_t>(std::bit_width(sub_buffer) - 1,
                                                  abi::kMinSubBufferShift, abi::kMaxSubBufferShift);
   config.sub_buffer_count = ring >> config.sub_buffer_shift;
+  return ring;
 }
 
 tl::unexpected<Error> NoFreeSlot() {
-  return Fail("all its {} recording slots are in use; end another recording", abi::kSlotCount);
+  return tl::unexpected(
+      Error{fmt::format("all its {} recording slots are in use; end another recording or session",
+                        abi::kSlotCount),
+            EBUSY});
 }
 
 // Unlike a restartable sequence, a write under a lock goes on where it was stopped.
@@ -65,8 +77,11 @@ bool TryOwn(uint32_t& owner, uint32_t token) {
 
 Result<SharedFile> SharedFile::Open(ScopedFd fd) {
   struct stat status{};
+  // With huge pages, a touch could raise SIGBUS.
+  struct statfs system{};
   const int seals = fcntl(fd.get(), F_GET_SEALS);
-  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || fstat(fd.get(), &status) != 0 ||
+  if (fstatfs(fd.get(), &system) != 0 || system.f_type != TMPFS_MAGIC || seals < 0 ||
+      (seals & F_SEAL_SHRINK) == 0 || fstat(fd.get(), &status) != 0 ||
       static_cast<uint64_t>(status.st_size) < abi::kControlSize) {
     return Fail("its shared memory is not Weft's");
   }
@@ -104,7 +119,7 @@ Result<Mapping> SharedFile::Map(uint64_t offset, uint64_t size) const {
 }
 
 Result<std::unique_ptr<SlotClaim>> SlotClaim::Take(const SharedFile& file, abi::SlotConfig config,
-                                                   uint64_t budget) {
+                                                   const BufferSizes& sizes) {
   for (int index = 0; index < abi::kSlotCount; ++index) {
     uint32_t& owner = file.control().slots[index].owner;
     WEFT_TRY_VALUE(token, WatchOwnerWord(owner));
@@ -113,7 +128,7 @@ Result<std::unique_ptr<SlotClaim>> SlotClaim::Take(const SharedFile& file, abi::
       continue;
     }
     std::unique_ptr<SlotClaim> claim(new SlotClaim(file, index));
-    WEFT_TRY(claim->LayOutRange(config, budget));
+    WEFT_TRY(claim->LayOutRange(config, sizes));
     return claim;
   }
   return NoFreeSlot();
@@ -126,7 +141,7 @@ Result<> SlotClaim::CheckFree(const SharedFile& file) {
   return std::ranges::all_of(file.control().slots, in_use) ? NoFreeSlot() : Result<>();
 }
 
-Result<> SlotClaim::LayOutRange(abi::SlotConfig config, uint64_t budget) {
+Result<> SlotClaim::LayOutRange(abi::SlotConfig config, BufferSizes sizes) {
   abi::Control& control = file_.control();
   abi::StoreRelease(slot().epoch, 0);
   config_ = slot().config;  // An earlier recording's range, which the process still has mapped.
@@ -143,11 +158,13 @@ Result<> SlotClaim::LayOutRange(abi::SlotConfig config, uint64_t budget) {
   if (sandboxed) most = std::min(most, abi::LoadRelaxed(control.mapped_end));
   const uint64_t room = most - std::min(most, abi::LoadRelaxed(control.cursor));
   config.plans_size = std::min<uint64_t>(kPlansSize, std::max(room, config_.size) / 8);
-  for (;; budget /= 2) {
-    ChooseRings(config, (abi::LoadRelaxed(control.traits) & abi::kHasRseq) != 0, budget);
+  for (;;) {
+    const uint64_t ring =
+        ChooseRings(config, (abi::LoadRelaxed(control.traits) & abi::kHasRseq) != 0, sizes);
     layout_ = abi::LayOut(config);
     if (layout_.size <= config_.size || layout_.size <= room / 4 * 3) break;
-    if (budget <= kMinRingSize) {
+    sizes = {.ring = ring / 2, .sub_buffer = sizes.sub_buffer};
+    if (ring <= kMinRingSize) {
       if (sandboxed)
         return Fail("it has entered a seccomp sandbox, and has no room there for more buffers");
       return Fail("its buffers do not fit the file size limit of {} (ulimit -f)", FormatSize(most));
@@ -169,6 +186,10 @@ Result<> SlotClaim::LayOutRange(abi::SlotConfig config, uint64_t budget) {
   }
   WEFT_TRY_VALUE(range, file_.Map(config.offset, config.size));
   range_ = std::move(range);
+  // Through a mapping of its own, since each change of node would split the lasting one.
+  if (const Result<Mapping> rings =
+          file_.Map(config.offset + layout_.data, layout_.size - layout_.data))
+    PlaceRingsOnNodes(*rings, config.cpu_rings, layout_.data_stride);
   config_ = config;
   epoch_ = abi::LoadRelaxed(slot().last_epoch) % abi::kGateEpochMask + 1;
   return {};
@@ -189,6 +210,13 @@ std::optional<uint32_t> SlotClaim::AddPlans(std::string_view plans) {
   if (plans.size() > config_.plans_size - plans_used_) return std::nullopt;
   std::ranges::copy(plans, range_.data() + layout_.plans + plans_used_);
   return std::exchange(plans_used_, plans_used_ + plans.size());
+}
+
+void SlotClaim::RenewPlans(uint64_t size) {
+  // By then, what is at the start went out of use several changes ago.
+  if (plans_start_ > 4 * size || (plans_start_ >= size && plans_used_ > config_.plans_size / 2))
+    plans_used_ = 0;
+  plans_start_ = plans_used_;
 }
 
 void SlotClaim::DiscardRange(uint64_t kept) const {

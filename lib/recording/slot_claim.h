@@ -34,7 +34,7 @@ class SlotClaim {
  public:
   // Takes a free slot and lays out its rings. `config` gives the policy, clock and options.
   static Result<std::unique_ptr<SlotClaim>> Take(const SharedFile& file, abi::SlotConfig config,
-                                                 uint64_t budget);
+                                                 const BufferSizes& sizes);
   static Result<> CheckFree(const SharedFile& file);
   SlotClaim(const SlotClaim&) = delete;
   SlotClaim& operator=(const SlotClaim&) = delete;
@@ -52,10 +52,13 @@ class SlotClaim {
   }
   // Returns where in the plan area `plans` now are, or nothing if it is full.
   std::optional<uint32_t> AddPlans(std::string_view plans);
+  // All plans are about to be added anew, in `size` bytes. Writers may still be in the present
+  // ones.
+  void RenewPlans(uint64_t size);
 
  private:
   SlotClaim(const SharedFile& file, int index) : file_(file), index_(index) {}
-  Result<> LayOutRange(abi::SlotConfig config, uint64_t budget);
+  Result<> LayOutRange(abi::SlotConfig config, BufferSizes sizes);
   // Gives back the memory of all but its first `kept` bytes.
   void DiscardRange(uint64_t kept) const;
 
@@ -65,6 +68,7 @@ class SlotClaim {
   abi::SlotConfig config_{};
   abi::RangeLayout layout_;
   Mapping range_;
+  uint32_t plans_start_ = 0;
   uint32_t plans_used_ = 0;
 };
 

@@ -2,7 +2,6 @@
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include <algorithm>
 #include <climits>
@@ -32,34 +31,36 @@ const char* WhyOff(abi::ModuleState state) {
 
 }  // namespace
 
-Result<std::unique_ptr<TracedProcess>> TracedProcess::Attach(Pipeline& pipeline, SharedFile file,
+Result<std::unique_ptr<TracedProcess>> TracedProcess::Attach(Pipeline& pipeline,
+                                                             std::shared_ptr<const SharedFile> file,
                                                              pid_t pid, const ProcessStatus& status,
-                                                             uint32_t index,
+                                                             Arrival arrival,
                                                              uint32_t slot_options) {
-  std::unique_ptr<TracedProcess> process(new TracedProcess(pipeline, std::move(file), pid));
   const Options& options = pipeline.options;
-  WEFT_TRY_VALUE(claim, SlotClaim::Take(process->file_,
+  BufferSizes sizes = options.buffers;
+  if (options.contexts.Has(ContextType::kCallstackUser)) sizes.least_sub_buffer = 64 << 10;
+  WEFT_TRY_VALUE(claim, SlotClaim::Take(*file,
                                         {.policy = options.policy,
                                          .block_timeout_ms = options.block_timeout_ms,
                                          .clock = pipeline.clock.clock(),
                                          .options = slot_options},
-                                        options.buffer_size));
+                                        sizes));
+  std::unique_ptr<TracedProcess> process(new TracedProcess(pipeline, std::move(file), pid));
   process->claim_ = std::move(claim);
-  process->exit_fd_ = ScopedFd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
 
-  const abi::Control& control = process->file_.control();
+  const abi::Control& control = process->file_->control();
   using Origin = ProcessInfo::Origin;
   const Origin born =
       (abi::LoadRelaxed(control.traits) & abi::kForked) != 0 ? Origin::kFork : Origin::kExec;
-  process->info_ = {.index = index,
-                    .pid = abi::LoadRelaxed(control.pid),
+  process->info_ = {.pid = abi::LoadRelaxed(control.pid),
                     .parent_pid = status.parent,
-                    .origin = (slot_options & abi::kAwaitOwner) != 0 ? born : Origin::kAttach,
+                    .origin = arrival != Arrival::kFound ? born : Origin::kAttach,
                     .name = status.name,
                     .command = ReadCommandLine(pid),
                     .start_time = MonotonicNow()};
   process->checked_time_ = process->info_.start_time;
-  (void)pipeline.sink.DeclareProcess(process->info_);  // A sink that fails goes on failing.
+  const uint32_t index = pipeline.declarations.BeginProcess(pid, process->info_);
+  process->info_.index = index;
 
   const abi::SlotConfig& config = process->claim_->config();
   for (uint32_t i = 0; i < config.cpu_rings + config.locked_rings; ++i) {
@@ -70,6 +71,8 @@ Result<std::unique_ptr<TracedProcess>> TracedProcess::Attach(Pipeline& pipeline,
   process->UpdateModules();
   return process;
 }
+
+TracedProcess::~TracedProcess() { pipeline_.declarations.ReleaseProcess(info_.index); }
 
 void TracedProcess::Notice(std::string_view what) {
   pipeline_.Notice(fmt::format("{} ({}): {}", info_.name, pid_, what));
@@ -86,12 +89,21 @@ void TracedProcess::SetFlags(const LoadedModule& loaded, bool on) const {
            : __atomic_fetch_and(&byte, ~bit, __ATOMIC_RELEASE);
   };
   auto* flags = reinterpret_cast<abi::Flag*>(loaded.flags.data());
-  const bool has_plans = on && plan_offsets_.at(loaded.module).has_value();
+  const bool has_plans = on && plans_.at(loaded.module).offset.has_value();
   for (size_t i = 0; i < loaded.module->flags.size(); ++i) {
     const abi::Flag wanted = loaded.module->FlagFor(i, has_plans);
     if (!on) set(flags[i].enabled, false);
-    if (on) set(flags[i].planned, wanted.planned != 0);
+    if (on && wanted.enabled != 0) set(flags[i].planned, wanted.planned != 0);
     if (on) set(flags[i].enabled, wanted.enabled != 0);
+  }
+}
+
+void TracedProcess::ClearUnwanted(const LoadedModule& loaded) const {
+  auto* flags = reinterpret_cast<abi::Flag*>(loaded.flags.data());
+  const auto bit = static_cast<uint8_t>(1U << claim_->index());
+  for (size_t i = 0; i < loaded.module->flags.size(); ++i) {
+    if (loaded.module->flags[i].enabled == 0 && (abi::LoadRelaxed(flags[i].enabled) & bit) != 0)
+      __atomic_fetch_and(&flags[i].enabled, ~bit, __ATOMIC_RELAXED);
   }
 }
 
@@ -104,27 +116,53 @@ Result<> TracedProcess::AddModule(uint32_t index, const abi::ModuleEntry& entry)
       uint64_t{entry.first_id} + entry.flag_count > abi::kMaxIds) {
     return Fail("its control page is damaged");
   }
-  WEFT_TRY_VALUE(flags, file_.Map(entry.flags_offset, entry.flag_count * sizeof(abi::Flag)));
+  WEFT_TRY_VALUE(flags, file_->Map(entry.flags_offset, entry.flag_count * sizeof(abi::Flag)));
   WEFT_TRY_VALUE(module, pipeline_.catalog.Find(pid_, entry));
-  const auto [plans, is_new] = plan_offsets_.try_emplace(module);
-  if (is_new) plans->second = claim_->AddPlans(module->plans);
-  if (!plans->second) {
-    Notice(
-        "there is no room for the plans of a module, so its probes follow no pointer, and those "
-        "with a filter or a context are off");
-  }
-
-  abi::ModuleEntry& shared = file_.control().modules[index];
-  abi::StoreRelaxed(shared.schema_key, module->key);
-  abi::StoreRelaxed(shared.plans[claim_->index()], plans->second.value_or(0));
+  abi::StoreRelaxed(file_->control().modules[index].schema_key, module->key);
   directory_.Add(*module, entry.first_id, entry.flags_address, index);
   modules_[index] = {entry.first_id, module, std::move(flags)};
+  SetPlans(index);
   SetFlags(modules_[index], enabled_);
   return {};
 }
 
+void TracedProcess::SetPlans(uint32_t index) {
+  const Module& module = *modules_[index].module;
+  const auto [plans, is_new] = plans_.try_emplace(&module);
+  if (is_new) plans->second = {module.plans_version, claim_->AddPlans(module.plans)};
+  if (!plans->second.offset) {
+    Notice(
+        "there is no room for the plans of a module, so its probes follow no pointer, and those "
+        "with a filter or a context are off");
+  }
+  // Probes that are being turned off go on with their old plans.
+  if (!plans->second.offset || module.plans.empty()) return;
+  // Release: pairs with the runtime, which then reads the plans.
+  abi::StoreRelease(file_->control().modules[index].plans[claim_->index()], *plans->second.offset);
+}
+
+void TracedProcess::Reselect() {
+  uint64_t size = 0;
+  bool changed = false;
+  for (const auto& [module, plans] : plans_) {
+    size += module->plans.size();
+    changed |= plans.version != module->plans_version;
+  }
+  if (changed) {
+    claim_->RenewPlans(size);
+    plans_.clear();
+  }
+  for (uint32_t i = 0; i < modules_.size(); ++i) {
+    if (modules_[i].module == nullptr) continue;
+    // A probe that is turned off must not run unfiltered meanwhile, for want of a plan.
+    ClearUnwanted(modules_[i]);
+    SetPlans(i);
+    SetFlags(modules_[i], enabled_);
+  }
+}
+
 bool TracedProcess::UpdateModules() {
-  abi::Control& control = file_.control();
+  abi::Control& control = file_->control();
   abi::Slot& slot = claim_->slot();
   // Acquire, all of these: they pair with the runtime's Publish and SwitchOff.
   if (const uint32_t cleared = abi::LoadAcquire(slot.cleared_flags); cleared != cleared_flags_) {
@@ -201,25 +239,42 @@ void TracedProcess::ReportTroubles(uint64_t now) {
         "a child of it is not traced: it is in a sandbox, out of descriptors, or cannot reach this "
         "recorder");
   }
-  if (abi::LoadRelaxed(file_.control().modules_left_out) != 0) {
+  if (abi::LoadRelaxed(file_->control().modules_left_out) != 0) {
     Notice(fmt::format(
         "a library is not traced: it was loaded in a sandbox, or beyond the limit of {}",
         abi::kMaxModules));
   }
 }
 
-bool TracedProcess::Service(bool flush) {
-  const uint64_t now = flush ? MonotonicNow() : 0;
+bool TracedProcess::Service(bool flush, uint64_t now) {
   bool busy = UpdateModules();
-  if (pipeline_.options.policy != abi::FullPolicy::kOverwrite) {
+  if (!pipeline_.options.holds_events) {
     busy |= DrainRings(flush) >= (uint64_t{1} << claim_->config().sub_buffer_shift) / 2;
   }
   if (flush) ReportTroubles(now);
   return busy;
 }
 
+void TracedProcess::Collect() {
+  DrainRings(true);
+  ReportTroubles(MonotonicNow());
+}
+
+BufferUsage TracedProcess::Usage() const {
+  const abi::SlotConfig& config = claim_->config();
+  BufferUsage usage{.size = uint64_t{config.sub_buffer_count} << config.sub_buffer_shift};
+  for (uint32_t i = 0; i < rings_.size(); ++i) {
+    const ring::Ring ring = claim_->RingAt(i);
+    const uint64_t commit = abi::LoadRelaxed(ring.header->commit);
+    const uint32_t whole = ring.Generation(commit) - abi::LoadRelaxed(ring.header->consumed);
+    usage.used =
+        std::clamp((uint64_t{whole} << ring.shift) + ring.Offset(commit), usage.used, usage.size);
+  }
+  return usage;
+}
+
 bool TracedProcess::IsSandboxed() const {
-  return (abi::LoadRelaxed(file_.control().traits) & abi::kSandboxed) != 0;
+  return (abi::LoadRelaxed(file_->control().traits) & abi::kSandboxed) != 0;
 }
 
 void TracedProcess::Disable() {
@@ -230,15 +285,8 @@ void TracedProcess::Disable() {
 void TracedProcess::Finish(bool ended, std::optional<int> wait_status) {
   // The flags of one that has ended stay set: a child from a raw clone() shares them until its
   // first probe, which is how it comes to be traced.
-  DrainRings(true);
-  const uint64_t now = MonotonicNow();
-
-  ReportTroubles(now);
-  if (!ended) return;
-  info_.end_time = now;
-  if (wait_status && WIFEXITED(*wait_status)) info_.exit_code = WEXITSTATUS(*wait_status);
-  if (wait_status && WIFSIGNALED(*wait_status)) info_.signal = WTERMSIG(*wait_status);
-  (void)pipeline_.sink.DeclareProcess(info_);
+  Collect();
+  if (ended) pipeline_.declarations.EndProcess(info_.index, MonotonicNow(), wait_status);
 }
 
 }  // namespace weft::recording

@@ -7,16 +7,34 @@
 
 namespace weft::recording {
 
+// How a consumer has come by a process.
+enum class Arrival : uint8_t {
+  kLaunched,  // It is a descendant, and waits for as long as it must.
+  kOffered,   // It waits for a short time, before its first event.
+  kFound,     // It was running.
+};
+
+struct BufferUsage {
+  uint64_t used = 0;
+  uint64_t size = 0;
+};
+
 class TracedProcess {
  public:
   // `slot_options` are abi::SlotOption bits.
-  static Result<std::unique_ptr<TracedProcess>> Attach(Pipeline& pipeline, SharedFile file,
+  static Result<std::unique_ptr<TracedProcess>> Attach(Pipeline& pipeline,
+                                                       std::shared_ptr<const SharedFile> file,
                                                        pid_t pid, const ProcessStatus& status,
-                                                       uint32_t index, uint32_t slot_options);
+                                                       Arrival arrival, uint32_t slot_options);
+  ~TracedProcess();
 
   // Enables new modules, and drains the rings: finished sub-buffers, or with `flush` everything.
   // Returns whether there was much to do.
-  bool Service(bool flush);
+  bool Service(bool flush, uint64_t now);
+  // Flushes, even if the options say to hold events.
+  void Collect();
+  // Brings its plans and flags up to date with the catalog.
+  void Reselect();
   void Disable();
   // Takes all that is left. `ended` says that the image is gone; `wait_status` is known for a
   // child.
@@ -27,10 +45,8 @@ class TracedProcess {
 
   // If so, its children have no shared memory of their own, and count their losses in its slot.
   bool IsSandboxed() const;
-  pid_t pid() const { return pid_; }
-  ino_t inode() const { return file_.inode(); }
-  // Readable once the process has exited. -1 on a kernel that has no such descriptors.
-  int exit_fd() const { return exit_fd_.get(); }
+  BufferUsage Usage() const;
+  ino_t inode() const { return file_->inode(); }
 
  private:
   struct LoadedModule {
@@ -38,27 +54,32 @@ class TracedProcess {
     Module* module = nullptr;
     Mapping flags;
   };
+  struct PlacedPlans {
+    uint32_t version = 0;
+    std::optional<uint32_t> offset;
+  };
 
-  TracedProcess(Pipeline& pipeline, SharedFile file, pid_t pid)
+  TracedProcess(Pipeline& pipeline, std::shared_ptr<const SharedFile> file, pid_t pid)
       : pipeline_(pipeline), file_(std::move(file)), pid_(pid), directory_(pipeline.options, pid) {}
 
   bool UpdateModules();
   Result<> AddModule(uint32_t index, const abi::ModuleEntry& entry);
+  void SetPlans(uint32_t index);
+  void ClearUnwanted(const LoadedModule& loaded) const;
   void SetFlags(const LoadedModule& loaded, bool on) const;
   uint64_t DrainRings(bool flush);
   void NameThreads();
   void Notice(std::string_view what);
 
   Pipeline& pipeline_;
-  SharedFile file_;
+  std::shared_ptr<const SharedFile> file_;
   pid_t pid_;
-  ScopedFd exit_fd_;
   ProcessInfo info_;
   std::unique_ptr<SlotClaim> claim_;
   std::vector<RingDrain> rings_;
   ProbeDirectory directory_;
   std::vector<LoadedModule> modules_;
-  std::unordered_map<const Module*, std::optional<uint32_t>> plan_offsets_;
+  std::unordered_map<const Module*, PlacedPlans> plans_;
   bool enabled_ = true;
   std::optional<uint32_t> request_;
   uint32_t cleared_flags_ = 0;

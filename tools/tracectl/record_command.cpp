@@ -119,7 +119,8 @@ class Record : public Command {
     if (overwrite_) options_.policy = FullPolicy::kOverwrite;
     if (deref_ != "default")
       options_.deref = deref_ == "all" ? probes::Deref::kAll : probes::Deref::kNone;
-    options_.buffer_size = buffer_size_.value_or(options_.buffer_size);
+    options_.buffers.budget = buffer_size_.value_or(options_.buffers.budget);
+    options_.holds_events = overwrite_;
     if (block_timeout_)
       options_.block_timeout_ms =
           std::min<uint64_t>((*block_timeout_ + 999'999) / 1'000'000, INT_MAX);
