@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "control/connection.h"
+#include "control/messages.h"
+
+namespace weft::control {
+
+// Sends one request, and waits for its reply.
+Result<Reply> Call(Connection& connection, const Request& request);
+
+// Runs a program that takes --daemonize, until it says that it is ready. A `program` without a
+// slash is looked for beside this one, and then on the PATH.
+Result<> StartDaemon(const std::string& program, std::vector<std::string> arguments = {});
+
+}  // namespace weft::control
