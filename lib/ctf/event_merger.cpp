@@ -22,7 +22,7 @@ EventMerger::EventMerger(const Trace& trace, const ReadOptions& options)
     }
     const auto on_damage = [this, &chunk](const Damage& damage, Gap gap) {
       gap.lost = 0;
-      damage_.push_back(damage);
+      if (!damage.cause.empty()) damage_.push_back(damage);
       damage_gaps_.push(ToCatalogGap(trace_, chunk, gap));
     };
     for (const StreamFile& file : chunk.streams) {
@@ -51,13 +51,13 @@ bool EventMerger::FindPacket(Source& source) {
     if (head.begin_time + chunk.time_shift > options_.until) break;
     if (head.is_gap()) source.cursor.ReadGap(*packet);  // The trace has it, unless it is damaged.
     if (head.event_count == 0 || head.end_time + chunk.time_shift < options_.since) continue;
-    if (head.process >= chunk.process_indexes.size() ||
-        chunk.process_indexes[head.process] == kUndeclared) {
+    source.process = chunk.ProcessIndex(head.process);
+    if (source.process == kUndeclared) {
       source.cursor.ReportPacket(
           *packet, packet->offset, head.begin_time,
           fmt::format("the metadata lacks a packet's process; its {} events are skipped",
                       head.event_count));
-    } else if (Wants(chunk.process_indexes[head.process])) {
+    } else if (Wants(source.process)) {
       source.packet = *packet;
       source.time = head.begin_time + chunk.time_shift;
       if (!source.keeps_file_open) source.cursor.Rest();
@@ -102,7 +102,7 @@ bool EventMerger::TakeEvents(Source& source, uint64_t limit, EventBatch& batch) 
   // Locals, since each store to an event could otherwise alias them.
   const PacketHead& head = source.packet.head;
   const uint64_t shift = source.chunk->time_shift;
-  const uint32_t process = source.chunk->process_indexes[head.process];
+  const uint32_t process = source.process;
   const uint32_t cpu = head.cpu;
   const std::span<const ClassEntry> classes = *source.classes;
   const uint8_t* const end = source.end;

@@ -51,6 +51,7 @@ class EventMerger {
     const uint8_t* end = nullptr;
     uint64_t time = 0;  // Of the event at `next`.
     uint32_t events_left = 0;
+    uint32_t process = 0;    // In the catalog.
     uint64_t pinned_by = 0;  // The number of the last batch that holds `buffer`.
     bool keeps_file_open = false;
   };

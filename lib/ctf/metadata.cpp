@@ -48,7 +48,7 @@ void AppendBlock(std::string& metadata, const Note& note) {
   metadata += ChecksumText(std::string_view(metadata).substr(start)) + "\n";
 }
 
-Result<Metadata> ParseMetadata(std::string_view text) {
+Result<Metadata> ParseMetadata(std::string_view text, KnownClasses* known) {
   if (text.empty()) return Fail("it is empty");
   if (!text.starts_with(kMetadataSignature) && FindNoteLine(text, 0) == std::string_view::npos) {
     if (kMetadataSignature.starts_with(text)) return Fail("it ends inside its first block");
@@ -66,7 +66,14 @@ Result<Metadata> ParseMetadata(std::string_view text) {
       metadata.faults.push_back({start, "the file ends inside a block", true});
       break;
     }
-    Result<Note> note = ParseBlock(text.substr(start, end - start), line - start);
+    const std::string_view block = text.substr(start, end - start);
+    const uint64_t key = Checksum(TextBytes(block));
+    if (known != nullptr && start != 0 && known->contains(key)) {
+      metadata.classes.push_back(known->at(key));
+      start = end + 1;
+      continue;
+    }
+    Result<Note> note = ParseBlock(block, line - start);
     if (start == 0) {
       // Damage to the TSDL alone must not cost the whole trace. Each packet repeats the uuid.
       if (!note && end > line + kNotePrefix.size() + kChecksumDigits) {
@@ -81,6 +88,9 @@ Result<Metadata> ParseMetadata(std::string_view text) {
                     trace->version, kFormatVersion);
       }
       metadata.trace = *trace;
+    } else if (auto* declared = note ? std::get_if<ClassNote>(&*note) : nullptr) {
+      metadata.classes.push_back(std::make_shared<ClassNote>(std::move(*declared)));
+      if (known != nullptr) known->emplace(key, metadata.classes.back());
     } else if (note) {
       metadata.notes.push_back(std::move(*note));
     } else {
@@ -89,6 +99,55 @@ Result<Metadata> ParseMetadata(std::string_view text) {
     start = end + 1;
   }
   return metadata;
+}
+
+std::map<std::string, StreamNote> Metadata::Streams() const {
+  std::map<std::string, StreamNote> streams;
+  for (const Note& note : notes) {
+    if (const auto* stream = std::get_if<StreamNote>(&note)) streams[stream->name] = *stream;
+  }
+  return streams;
+}
+
+const EndNote* Metadata::End() const {
+  for (auto note = notes.rbegin(); note != notes.rend(); ++note) {
+    if (std::holds_alternative<ResumeNote>(*note)) break;
+    if (const auto* end = std::get_if<EndNote>(&*note)) return end;
+  }
+  return nullptr;
+}
+
+std::vector<Block> SplitBlocks(std::string_view text) {
+  constexpr std::string_view kKindPrefix = R"({"note":")";
+  std::vector<Block> blocks;
+  for (size_t start = 0;;) {
+    const size_t line = FindNoteLine(text, start);
+    const size_t end = line == std::string_view::npos ? line : text.find('\n', line);
+    if (end == std::string_view::npos) return blocks;
+    Block& block = blocks.emplace_back(Block{text.substr(start, end + 1 - start)});
+    const size_t json = line + kNotePrefix.size() - 1;
+    if (end > json + kKindPrefix.size() + kChecksumDigits) {
+      block.json = text.substr(json, end - kChecksumDigits - 1 - json);
+      block.kind = block.json.substr(kKindPrefix.size());
+      block.kind = block.kind.substr(0, block.kind.find('"'));
+    }
+    start = end + 1;
+  }
+}
+
+std::optional<StreamNote> FindStream(const std::map<std::string, StreamNote>& streams,
+                                     const std::string& name) {
+  const auto parts = SplitNumber(name);
+  if (!parts) return std::nullopt;
+  if (const auto found = streams.find(name); found != streams.end() && !found->second.is_split) {
+    return found->second;
+  }
+  if (const auto found = streams.find(std::string(parts->first));
+      found != streams.end() && found->second.is_split) {
+    return found->second;
+  }
+  if (parts->first == "stream") return StreamNote{name, parts->second};
+  return std::nullopt;
 }
 
 Result<> LockForWriting(int fd, const std::string& path) {

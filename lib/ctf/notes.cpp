@@ -26,8 +26,8 @@ constexpr std::string_view kSpanNames[] = {"none",  "function", "inlinable",
                                            "scope", "call",     "coroutine"};
 constexpr std::string_view kOriginNames[] = {"exec", "fork", "attach"};
 // In the order of Note's alternatives.
-constexpr std::string_view kNoteNames[] = {"",       "trace",  "class", "process",
-                                           "thread", "notice", "end"};
+constexpr std::string_view kNoteNames[] = {"",       "trace", "class",  "process", "thread",
+                                           "notice", "end",   "stream", "resume"};
 
 Names NamesOf(ValueKind) { return kKindNames; }
 Names NamesOf(EventRole) { return kRoleNames; }
@@ -96,10 +96,21 @@ void VisitKeys(T& v, Visitor&& key) {
     key("events", v.events);
     key("lost", v.lost);
     key("gaps", v.gaps);
-    key("stream_sizes", v.stream_sizes);
+    key("files", v.files);
+    key("removed_events", v.removed_events);
+    key("removed_lost", v.removed_lost);
     key("cut_off_time", v.cut_off_time);
+  } else if constexpr (std::is_same_v<Plain, StreamNote>) {
+    key("name", v.name);
+    key("id", v.id);
+    key("sequence", v.sequence);
+    key("discarded", v.discarded);
+    key("split", v.is_split);
+  } else if constexpr (std::is_same_v<Plain, FileSize>) {
+    key("name", v.name);
+    key("size", v.size);
   } else {
-    static_assert(std::is_same_v<Plain, UnknownNote>);
+    static_assert(std::is_same_v<Plain, UnknownNote> || std::is_same_v<Plain, ResumeNote>);
   }
 }
 

@@ -40,13 +40,34 @@ struct NoticeNote {
   std::string text;
 };
 
-// The last note of a trace that was closed or repaired. Its totals reveal a missing file or packet.
+struct StreamNote {
+  std::string name;
+  uint64_t id = 0;
+  // Where its counters stood when this chunk got it.
+  uint64_t sequence = 0;
+  uint64_t discarded = 0;
+  bool is_split = false;  // Its files are NAME_K, and the older ones may have been removed.
+};
+
+struct FileSize {
+  std::string name;
+  uint64_t size = 0;
+  bool operator==(const FileSize&) const = default;
+};
+
+// The trace grows again after an EndNote.
+struct ResumeNote {};
+
+// Ends a trace that was closed, stopped or repaired. Its totals reveal a missing file or packet.
 struct EndNote {
   uint64_t time = 0;
   uint64_t events = 0;
   uint64_t lost = 0;
   uint64_t gaps = 0;
-  std::vector<uint64_t> stream_sizes;  // By number. 0 for one that has no file.
+  std::vector<FileSize> files;
+  // What went with the files that a limit removed. The totals above are without these.
+  uint64_t removed_events = 0;
+  uint64_t removed_lost = 0;
   // Set by repair, if the recorder did not finish: events after this time may be missing.
   std::optional<uint64_t> cut_off_time;
 };
@@ -54,8 +75,8 @@ struct EndNote {
 // Of a kind that a later release added.
 struct UnknownNote {};
 
-using Note =
-    std::variant<UnknownNote, TraceNote, ClassNote, ProcessInfo, ThreadNote, NoticeNote, EndNote>;
+using Note = std::variant<UnknownNote, TraceNote, ClassNote, ProcessInfo, ThreadNote, NoticeNote,
+                          EndNote, StreamNote, ResumeNote>;
 
 // One line of printable ASCII.
 std::string EncodeNote(const Note& note);

@@ -59,6 +59,14 @@ Result<Contents> Inspect(const fs::path& folder) {
     return Fail("{} is being written by another recorder; choose another folder with -o",
                 folder.string());
   }
+  // A damaged trace is replaced like any other.
+  std::map<std::string, StreamNote> streams;
+  const std::string text = ReadFile(metadata, SIZE_MAX).value_or("");
+  for (const Block& block : SplitBlocks(text)) {
+    if (block.kind != "stream") continue;
+    const Note note = DecodeNote(block.json).value_or(UnknownNote{});
+    if (const auto* stream = std::get_if<StreamNote>(&note)) streams[stream->name] = *stream;
+  }
   const auto take = [&](const fs::directory_entry& entry, bool ours) -> Result<> {
     if (!ours || !fs::is_regular_file(entry.symlink_status(ignored))) {
       return Fail("{} is not part of the trace in {}; {}", entry.path().string(), folder.string(),
@@ -72,11 +80,13 @@ Result<Contents> Inspect(const fs::path& folder) {
     if (name == kIndexFolderName && fs::is_directory(entry.symlink_status(ignored))) {
       WEFT_TRY_VALUE(indexes, List(entry.path()));
       for (const fs::directory_entry& index : indexes) {
-        WEFT_TRY(take(index, StreamNumber(index.path().filename().string(), ".idx").has_value()));
+        WEFT_TRY(take(
+            index, index.path().extension() == ".idx" && FindStream(streams, index.path().stem())));
       }
       contents.trace_files.push_back(entry.path());
     } else if (name != kMetadataName) {
-      WEFT_TRY(take(entry, name == kReserveName || StreamNumber(name)));
+      WEFT_TRY(
+          take(entry, name == kReserveName || name == kScratchName || FindStream(streams, name)));
     }
   }
   // Last, so that a removal that is interrupted leaves something still known to be a trace.

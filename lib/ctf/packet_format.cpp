@@ -52,21 +52,21 @@ IndexEntry DecodeIndexEntryUnchecked(const uint8_t* bytes) {
   return std::bit_cast<IndexEntry>(words);
 }
 
-std::string StreamPath(const std::string& folder, uint64_t stream) {
-  return fmt::format("{}/stream_{}", folder, stream);
+std::string StreamPath(const std::string& folder, std::string_view name) {
+  return fmt::format("{}/{}", folder, name);
 }
 
-std::string IndexPath(const std::string& folder, uint64_t stream) {
-  return fmt::format("{}/{}/stream_{}.idx", folder, kIndexFolderName, stream);
+std::string IndexPath(const std::string& folder, std::string_view name) {
+  return fmt::format("{}/{}/{}.idx", folder, kIndexFolderName, name);
 }
 
-std::optional<uint64_t> StreamNumber(std::string_view name, std::string_view suffix) {
-  constexpr std::string_view kPrefix = "stream_";
-  if (!name.starts_with(kPrefix)) return std::nullopt;
+std::optional<std::pair<std::string_view, uint64_t>> SplitNumber(std::string_view name) {
+  const size_t mark = name.rfind('_');
+  if (mark == std::string_view::npos || mark == 0) return std::nullopt;
   uint64_t number = 0;
-  std::from_chars(name.data() + kPrefix.size(), name.data() + name.size(), number);
-  if (name != fmt::format("{}{}{}", kPrefix, number, suffix)) return std::nullopt;
-  return number;
+  std::from_chars(name.data() + mark + 1, name.data() + name.size(), number);
+  if (name.substr(mark + 1) != std::to_string(number)) return std::nullopt;
+  return std::pair(name.substr(0, mark), number);
 }
 
 }  // namespace weft::ctf

@@ -84,10 +84,11 @@ IndexEntry DecodeIndexEntryUnchecked(const uint8_t* bytes);
 inline constexpr std::string_view kMetadataName = "metadata";
 inline constexpr std::string_view kIndexFolderName = "index";
 inline constexpr std::string_view kReserveName = ".reserve";  // Also repair's scratch file.
-std::string StreamPath(const std::string& folder, uint64_t stream);
-std::string IndexPath(const std::string& folder, uint64_t stream);
-// N, if `name` is stream_N followed by `suffix`.
-std::optional<uint64_t> StreamNumber(std::string_view name, std::string_view suffix = "");
+inline constexpr std::string_view kScratchName = ".scratch";  // The next metadata file.
+std::string StreamPath(const std::string& folder, std::string_view name);
+std::string IndexPath(const std::string& folder, std::string_view name);
+// STEM and N, if `name` is STEM_N, as that of every stream file is.
+std::optional<std::pair<std::string_view, uint64_t>> SplitNumber(std::string_view name);
 
 template <typename T>
 Bytes AsBytes(const T& value) {

@@ -8,7 +8,51 @@ namespace {
 
 constexpr uint64_t kInUse = UINT64_MAX;
 
+// Moves one event from the rest to the piece. What cannot be walked moves as a whole.
+void PassEvent(Packet& rest, Packet& piece, std::span<const EventShape> shapes) {
+  const uint8_t* end = rest.content.data() + rest.content.size();
+  EventHeader header;
+  const uint8_t* next = ReadEventHeader(rest.content.data(), end, rest.begin_time, header);
+  next = next != nullptr && header.class_id < shapes.size()
+             ? shapes[header.class_id].Skip(next, end)
+             : nullptr;
+  if (next != nullptr && rest.event_count > 1 &&
+      ReadEventHeader(next, end, rest.begin_time, header) != nullptr &&
+      header.time >= rest.begin_time && header.time <= rest.end_time) {
+    piece.end_time = rest.begin_time;
+    ++piece.event_count;
+    --rest.event_count;
+    rest.begin_time = header.time;
+    rest.content = Bytes(next, end);
+    return;
+  }
+  piece.end_time = rest.end_time;
+  piece.event_count += rest.event_count;
+  rest.event_count = 0;
+  rest.content = Bytes(end, end);
+}
+
 }  // namespace
+
+Packet TakeFront(Packet& rest, std::span<const EventShape> shapes, uint64_t time, size_t size) {
+  Packet piece = rest;
+  if (rest.end_time < time && rest.content.size() <= size) {
+    rest.event_count = 0;
+    return piece;
+  }
+  piece.event_count = 0;
+  const uint8_t* const start = rest.content.data();
+  while (rest.event_count > 0 && rest.begin_time < time) {
+    Packet shorter = rest;
+    Packet longer = piece;
+    PassEvent(shorter, longer, shapes);
+    if (piece.event_count > 0 && static_cast<size_t>(shorter.content.data() - start) > size) break;
+    rest = shorter;
+    piece = longer;
+  }
+  piece.content = Bytes(start, rest.content.data());
+  return piece;
+}
 
 void PacketSplitter::Hold(const Packet& packet) {
   Held& held = held_.emplace_back();
@@ -30,7 +74,7 @@ void PacketSplitter::Flush(std::span<const EventShape> shapes, const TakePiece& 
     if (held.piece.event_count == 0) GiveLane(held, take);
     const uint64_t limit = queue.empty() ? UINT64_MAX : queue.top()->rest.begin_time;
     do {
-      PassEvent(held, shapes);
+      PassEvent(held.rest, held.piece, shapes);
     } while (held.rest.event_count > 0 && held.rest.begin_time <= limit);
     if (held.rest.event_count > 0) {
       queue.push(&held);
@@ -64,31 +108,6 @@ void PacketSplitter::EndPiece(Held& held, const TakePiece& take) {
   lane_free_from_[held.lane] = held.piece.end_time;
   held.piece.event_count = 0;
   std::erase(active_, &held);
-}
-
-// Moves one event from the rest to the piece. What cannot be walked moves as a whole.
-void PacketSplitter::PassEvent(Held& held, std::span<const EventShape> shapes) {
-  Packet& rest = held.rest;
-  const uint8_t* end = rest.content.data() + rest.content.size();
-  EventHeader header;
-  const uint8_t* next = ReadEventHeader(rest.content.data(), end, rest.begin_time, header);
-  next = next != nullptr && header.class_id < shapes.size()
-             ? shapes[header.class_id].Skip(next, end)
-             : nullptr;
-  if (next != nullptr && rest.event_count > 1 &&
-      ReadEventHeader(next, end, rest.begin_time, header) != nullptr &&
-      header.time >= rest.begin_time && header.time <= rest.end_time) {
-    held.piece.end_time = rest.begin_time;
-    ++held.piece.event_count;
-    --rest.event_count;
-    rest.begin_time = header.time;
-    rest.content = Bytes(next, end);
-    return;
-  }
-  held.piece.end_time = rest.end_time;
-  held.piece.event_count += rest.event_count;
-  rest.event_count = 0;
-  rest.content = Bytes(end, end);
 }
 
 }  // namespace weft::ctf

@@ -15,6 +15,10 @@
 
 namespace weft::ctf {
 
+// Takes from the front of `rest` the events before `time`, as many as fit in `size` bytes but at
+// least one. What cannot be walked stays together.
+Packet TakeFront(Packet& rest, std::span<const EventShape> shapes, uint64_t time, size_t size);
+
 class PacketSplitter {
  public:
   // Takes a piece for a lane. Lanes count from 0, and the pieces of each come in time order.
@@ -40,7 +44,6 @@ class PacketSplitter {
 
   void GiveLane(Held& held, const TakePiece& take);
   void EndPiece(Held& held, const TakePiece& take);
-  static void PassEvent(Held& held, std::span<const EventShape> shapes);
 
   size_t width_;
   std::vector<Held> held_;

@@ -71,7 +71,9 @@ class StreamMender {
   using Emit = std::function<Result<>(const PacketHead&, Bytes body)>;
 
   StreamMender(const Trace& trace, const StreamFile& file, Emit emit)
-      : trace_(trace), chunk_(trace.chunks[0]), file_(file), emit_(std::move(emit)) {}
+      : trace_(trace), chunk_(trace.chunks[0]), file_(file), emit_(std::move(emit)) {
+    totals.sequence = file.first_sequence.value_or(0);
+  }
 
   Result<> Run() {
     StreamCursor cursor(file_, [this](const Damage& found, const Gap& gap) {
@@ -150,7 +152,7 @@ class StreamMender {
     head.uuid = file_.uuid;
     head.stream = file_.number;
     head.sequence = totals.sequence++;
-    head.discarded = totals.lost;
+    head.discarded = file_.first_discarded + totals.lost;
     SealPacket(head, body);
     AppendIndexEntry(totals.index, totals.size, head);
     totals.size += head.size();
@@ -172,8 +174,10 @@ class TraceMender {
   TraceMender(const Trace& trace, Metadata metadata, bool dry_run)
       : trace_(trace), chunk_(trace.chunks[0]), metadata_(std::move(metadata)), dry_run_(dry_run) {
     report_.mended.assign(trace.damage.begin(), trace.damage.end());
-    for (const Note& note : metadata_.notes) {
-      if (const auto* end = std::get_if<EndNote>(&note)) old_end_ = *end;
+    if (const EndNote* end = metadata_.End()) {
+      old_end_ = *end;
+      end_.removed_events = end->removed_events;
+      end_.removed_lost = end->removed_lost;
     }
   }
 
@@ -184,7 +188,8 @@ class TraceMender {
     WEFT_TRY(CountTheRest());
     end_.time = std::max(end_.time, trace_.catalog.end_time);
     end_.cut_off_time = trace_.cut_off_time;
-    if (!dry_run_ && (!report_.mended.empty() || old_end_->stream_sizes != end_.stream_sizes)) {
+    std::ranges::sort(end_.files, {}, &FileSize::name);
+    if (!dry_run_ && (!report_.mended.empty() || old_end_->files != end_.files)) {
       WEFT_TRY(RewriteMetadata());
     }
     if (!dry_run_) unlink(fmt::format("{}/{}", chunk_.folder, kReserveName).c_str());
@@ -235,10 +240,7 @@ class TraceMender {
   }
 
   Result<> AddStream(const StreamFile& file, const StreamTotals& totals) {
-    constexpr uint64_t kMaxStreams = 1 << 20;
-    if (file.number >= kMaxStreams) return Fail("{} is not a part of this trace", file.path);
-    end_.stream_sizes.resize(std::max<size_t>(end_.stream_sizes.size(), file.number + 1));
-    end_.stream_sizes[file.number] = totals.size;
+    if (totals.size > 0) end_.files.push_back({file.name, totals.size});
     end_.events += totals.events;
     end_.lost += totals.lost;
     end_.gaps += totals.gaps;
@@ -259,13 +261,16 @@ class TraceMender {
   Result<> CountTheRest() {
     const uint64_t had = old_end_ ? old_end_->events + old_end_->lost : 0;
     Gap rest{kAnyProcess, kUnknownCpu, 0, UINT64_MAX, had - std::min(had, end_.events + end_.lost)};
-    if (rest.lost == 0 && std::ranges::any_of(end_.stream_sizes, std::identity())) return {};
+    if (rest.lost == 0 && !end_.files.empty()) return {};
     if (!uncounted_gaps_.empty()) {
       rest.begin_time = std::ranges::min(uncounted_gaps_, {}, &Gap::begin_time).begin_time;
       rest.end_time = std::ranges::max(uncounted_gaps_, {}, &Gap::end_time).end_time;
     }
-    const uint64_t number = end_.stream_sizes.size();
-    const StreamFile file{StreamPath(chunk_.folder, number), IndexPath(chunk_.folder, number),
+    // Other chunks of a session's trace have the low numbers.
+    uint64_t number = metadata_.Streams().empty() ? 0 : metadata_.trace.start_time;
+    for (const StreamFile& other : chunk_.streams) number = std::max(number, other.number + 1);
+    const std::string name = fmt::format("stream_{}", number);
+    const StreamFile file{name, StreamPath(chunk_.folder, name), IndexPath(chunk_.folder, name),
                           metadata_.trace.uuid, number};
     Replacement stream(chunk_.folder, file.path);
     StreamMender mender(trace_, file, [&](const PacketHead& head, Bytes body) {
@@ -279,17 +284,19 @@ class TraceMender {
   Result<> RewriteMetadata() {
     std::string text;
     AppendBlock(text, metadata_.trace);
+    for (const auto& declared : metadata_.classes) AppendBlock(text, *declared);
     std::set<uint32_t> declared;
     for (const Note& note : metadata_.notes) {
       if (const auto* process = std::get_if<ProcessInfo>(&note)) declared.insert(process->index);
-      if (!std::holds_alternative<EndNote>(note) && !std::holds_alternative<UnknownNote>(note)) {
+      if (!std::holds_alternative<EndNote>(note) && !std::holds_alternative<ResumeNote>(note) &&
+          !std::holds_alternative<UnknownNote>(note)) {
         AppendBlock(text, note);
       }
     }
     // The reader knew these from their packets alone.
-    for (uint32_t index = 0; index < chunk_.process_indexes.size(); ++index) {
-      if (chunk_.process_indexes[index] == kUndeclared || declared.contains(index)) continue;
-      ProcessInfo process = trace_.catalog.processes[chunk_.process_indexes[index]];
+    for (const auto& [index, in_catalog] : chunk_.process_indexes) {
+      if (declared.contains(index)) continue;
+      ProcessInfo process = trace_.catalog.processes[in_catalog];
       process.index = index;
       AppendBlock(text, process);
     }
@@ -310,7 +317,10 @@ class TraceMender {
   RepairReport report_;
 };
 
-std::vector<std::string> StrayFiles(const std::string& folder) {
+std::vector<std::string> StrayFiles(const Chunk& chunk) {
+  const std::string& folder = chunk.folder;
+  std::set<std::string> streams;
+  for (const StreamFile& file : chunk.streams) streams.insert(file.name);
   std::vector<std::string> stray;
   std::error_code error;
   for (fs::directory_iterator it(folder, error); !error && it != fs::directory_iterator();
@@ -318,7 +328,7 @@ std::vector<std::string> StrayFiles(const std::string& folder) {
     const std::string name = it->path().filename();
     std::error_code ignored;
     if (it->is_regular_file(ignored) && !name.starts_with('.') && name != kMetadataName &&
-        !StreamNumber(name)) {
+        !streams.contains(name) && !FindStream({}, name)) {
       stray.push_back(it->path());
     }
   }
@@ -340,7 +350,7 @@ Result<RepairReport> RepairTrace(const std::string& folder, bool dry_run) {
   const Result<ScopedFd> lock = OpenFile(path, dry_run ? O_RDONLY : O_WRONLY);
   if (lock && !dry_run) WEFT_TRY(LockForWriting(lock->get(), path));
   WEFT_TRY_VALUE(report, TraceMender(trace, std::move(metadata), dry_run).Run());
-  report.stray_files = StrayFiles(folder);
+  report.stray_files = StrayFiles(trace.chunks[0]);
   return report;
 }
 

@@ -145,18 +145,27 @@ std::optional<GapTrailer> StreamCursor::ReadGap(const PacketAt& packet) {
 void StreamCursor::ReportPacket(const PacketAt& packet, uint64_t offset, uint64_t time,
                                 std::string cause) {
   on_damage_(
-      {file_->path, offset, std::move(cause)},
+      {file_->path, offset, is_removed_ ? "" : std::move(cause)},
       {packet.head.process, packet.head.cpu, time, packet.head.end_time, packet.head.event_count});
 }
 
 void StreamCursor::Report(uint64_t offset, std::string cause, uint64_t until, uint64_t lost) {
-  on_damage_({file_->path, offset, std::move(cause)},
+  on_damage_({file_->path, offset, is_removed_ ? "" : std::move(cause)},
              {kAnyProcess, kUnknownCpu, last_time_, until, lost});
+}
+
+void StreamCursor::Open() {
+  fd_ = ScopedFd(open(file_->path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!file_->first_checksum || (!fd_ && errno != ENOENT)) return;
+  PacketHead head;
+  is_removed_ = !fd_ || pread(fd_.get(), &head, sizeof head, 0) != sizeof head ||
+                head.head_checksum != *file_->first_checksum;
+  if (is_removed_) fd_.Close();
 }
 
 bool StreamCursor::ReadAt(uint64_t offset, void* to, size_t size) {
   error_.clear();
-  if (!fd_) fd_ = ScopedFd(open(file_->path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!fd_) Open();
   for (size_t done = 0; done < size;) {
     const ssize_t count = !fd_ ? -1
                                : pread(fd_.get(), static_cast<uint8_t*>(to) + done, size - done,

@@ -22,6 +22,7 @@ struct Damage {
 };
 
 struct StreamFile {
+  std::string name;
   std::string path;
   std::string index_path;
   Uuid uuid{};
@@ -29,6 +30,10 @@ struct StreamFile {
   uint64_t size = 0;                     // When the trace was opened.
   std::optional<uint64_t> written_size;  // If the trace was closed.
   bool is_growing = false;               // A recorder is still at work on it.
+  std::optional<uint64_t> first_sequence = 0;
+  uint64_t first_discarded = 0;
+  // Its first packet's, if a limit may remove the file or give its name to a newer one.
+  std::optional<uint64_t> first_checksum;
 };
 
 struct PacketAt {
@@ -39,11 +44,11 @@ struct PacketAt {
 class StreamCursor {
  public:
   // With each damage comes the time in which events may be missing. Its end may be UINT64_MAX, and
-  // its count is 0 if that is unknown.
+  // its count is 0 if that is unknown. One without a cause is a file that a limit has just removed.
   using OnDamage = std::function<void(const Damage&, const Gap&)>;
 
   StreamCursor(const StreamFile& file, OnDamage on_damage)
-      : file_(&file), on_damage_(std::move(on_damage)) {}
+      : file_(&file), on_damage_(std::move(on_damage)), next_sequence_(file.first_sequence) {}
 
   // Uses the index to pass packets that end before `time`. The index has no checksum, so it is
   // only a hint: a wrong one passes fewer.
@@ -66,6 +71,7 @@ class StreamCursor {
   void Rest() { fd_.Close(); }
 
  private:
+  void Open();
   // On failure, sets `error_`.
   bool ReadAt(uint64_t offset, void* to, size_t size);
   std::optional<PacketAt> HeadAt(uint64_t offset);
@@ -78,8 +84,9 @@ class StreamCursor {
   std::string error_;
   uint64_t offset_ = 0;
   uint64_t last_time_ = 0;
-  std::optional<uint64_t> next_sequence_ = 0;  // Unknown after damage.
+  std::optional<uint64_t> next_sequence_;  // Unknown after damage.
   bool ended_ = false;
+  bool is_removed_ = false;
 };
 
 }  // namespace weft::ctf

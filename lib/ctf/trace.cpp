@@ -6,46 +6,16 @@
 #include <tuple>
 #include <unordered_map>
 
-#include "base/file.h"
-#include "ctf/metadata.h"
+#include "base/units.h"
+#include "ctf/folder_snapshot.h"
 
 namespace weft::ctf {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kMaxMetadataSize = size_t{1} << 30;
 constexpr size_t kMaxGaps = 500'000;
 constexpr int kMaxFolderDepth = 8;
-
-// What a folder holds at one moment.
-struct Snapshot {
-  Metadata metadata;
-  uint64_t metadata_size = 0;
-  std::map<uint64_t, uint64_t> stream_sizes;  // By number.
-  bool is_being_written = false;
-};
-
-Result<Snapshot> TakeSnapshot(const std::string& folder) {
-  Snapshot snapshot{.is_being_written = IsBeingWritten(folder)};
-  // Sizes come first: the metadata, read later, then covers every packet within them.
-  std::error_code error;
-  for (fs::directory_iterator it(folder, error); !error && it != fs::directory_iterator();
-       it.increment(error)) {
-    const std::optional<uint64_t> number = StreamNumber(it->path().filename().string());
-    std::error_code not_a_file;
-    const uint64_t size = number ? it->file_size(not_a_file) : 0;
-    if (number && !not_a_file) snapshot.stream_sizes[*number] = size;
-  }
-  if (error) return Fail("cannot read {}: {}", folder, error.message());
-  const std::string path = fmt::format("{}/{}", folder, kMetadataName);
-  WEFT_TRY_VALUE(text, ReadFile(path, kMaxMetadataSize));
-  Result<Metadata> metadata = ParseMetadata(text);
-  if (!metadata) return Fail("{}, offset 0: {}", path, metadata.error().message);
-  snapshot.metadata = std::move(*metadata);
-  snapshot.metadata_size = text.size();
-  return snapshot;
-}
 
 // Adds chunks to a trace, giving what they have in common one index.
 class TraceLoader {
@@ -73,9 +43,10 @@ class TraceLoader {
       if (fault.is_cut && chunk.is_being_written) continue;
       trace_.damage.insert({metadata_path, fault.offset, fault.cause});
     }
-    const EndNote* end = AddNotes(chunk, snapshot);
-    if (chunk.is_being_written) end = nullptr;  // It may be newer than the sizes.
-    ListStreams(chunk, snapshot, end);
+    const EndNote* end = chunk.is_being_written ? nullptr : snapshot.metadata.End();
+    AddNotes(chunk, snapshot);
+    AddStreams(chunk, snapshot);
+    if (snapshot.removed_until) AddRemoval(chunk, snapshot, end);
     trace_.bytes += snapshot.metadata_size;
 
     std::optional<uint64_t> cut_off_time;
@@ -111,25 +82,29 @@ class TraceLoader {
     return &indexes[id];
   }
 
-  const EndNote* AddNotes(Chunk& chunk, Snapshot& snapshot) {
-    const EndNote* end = nullptr;
+  void AddNotes(Chunk& chunk, Snapshot& snapshot) {
+    for (const std::shared_ptr<ClassNote>& declared : snapshot.metadata.classes) {
+      uint32_t* index = Slot(chunk.class_indexes, declared->id, snapshot);
+      if (index == nullptr) continue;
+      const auto [known, is_new] = class_notes_.try_emplace(declared);
+      if (is_new) known->second = AddClass(std::move(declared->event));
+      *index = known->second;
+    }
+    std::vector<ThreadNote*> threads;
     for (Note& note : snapshot.metadata.notes) {
-      if (auto* declared = std::get_if<ClassNote>(&note)) {
-        uint32_t* index = Slot(chunk.class_indexes, declared->id, snapshot);
-        if (index != nullptr) *index = AddClass(std::move(declared->event));
-      } else if (auto* process = std::get_if<ProcessInfo>(&note)) {
-        uint32_t* index = Slot(chunk.process_indexes, process->index, snapshot);
-        if (index != nullptr) AddProcess(*index, std::move(*process), chunk, snapshot);
+      if (auto* process = std::get_if<ProcessInfo>(&note)) {
+        AddProcess(std::move(*process), chunk, snapshot);
       } else if (auto* thread = std::get_if<ThreadNote>(&note)) {
-        if (thread->process >= chunk.process_indexes.size()) continue;
-        catalog_.thread_names[{chunk.process_indexes[thread->process], thread->tid}] = thread->name;
+        threads.push_back(thread);
       } else if (auto* notice = std::get_if<NoticeNote>(&note)) {
         if (notices_.insert(notice->text).second) catalog_.notices.push_back(notice->text);
-      } else if (const auto* last = std::get_if<EndNote>(&note)) {
-        end = last;
       }
     }
-    return end;
+    for (ThreadNote* thread : threads) {
+      const uint32_t process = chunk.ProcessIndex(thread->process);
+      if (process != kUndeclared)
+        catalog_.thread_names[{process, thread->tid}] = std::move(thread->name);
+    }
   }
 
   uint32_t AddClass(EventClass event) {
@@ -143,8 +118,8 @@ class TraceLoader {
     return alike.back();
   }
 
-  void AddProcess(uint32_t& index, ProcessInfo process, const Chunk& chunk,
-                  const Snapshot& snapshot) {
+  void AddProcess(ProcessInfo process, Chunk& chunk, const Snapshot& snapshot) {
+    uint32_t& index = chunk.process_indexes.emplace(process.index, kUndeclared).first->second;
     if (index == kUndeclared) {
       // Within one chunk, two indexes are always two processes.
       auto& [known, known_in] =
@@ -156,38 +131,46 @@ class TraceLoader {
       known_in = trace_.chunks.size();
       index = known;
     }
+    // Chunks come in any order, and only the last knows how a process ended.
+    if (catalog_.processes[index].end_time && !process.end_time) return;
     process.index = index;
     process.start_time += chunk.time_shift;
     if (process.end_time) *process.end_time += chunk.time_shift;
     catalog_.processes[index] = std::move(process);
   }
 
-  void ListStreams(Chunk& chunk, Snapshot& snapshot, const EndNote* end) {
-    // A file that is missing reads as one that was cut to nothing.
-    for (size_t number = 0; end != nullptr && number < end->stream_sizes.size(); ++number) {
-      if (end->stream_sizes[number] > 0) snapshot.stream_sizes.emplace(number, 0);
-    }
-    for (const auto& [number, size] : snapshot.stream_sizes) {
-      StreamFile& file =
-          chunk.streams.emplace_back(StreamFile{.path = StreamPath(chunk.folder, number),
-                                                .index_path = IndexPath(chunk.folder, number),
-                                                .uuid = snapshot.metadata.trace.uuid,
-                                                .number = number,
-                                                .size = size,
-                                                .is_growing = chunk.is_being_written});
-      if (end != nullptr && number < end->stream_sizes.size()) {
-        file.written_size = end->stream_sizes[number];
-      }
+  void AddStreams(Chunk& chunk, Snapshot& snapshot) {
+    chunk.streams = std::move(snapshot.streams);
+    for (const StreamFile& file : chunk.streams) {
       std::error_code no_index;
       const uint64_t index_size = fs::file_size(file.index_path, no_index);
-      trace_.stream_bytes += size;
-      trace_.bytes += size + (no_index ? 0 : index_size);
-      // An event that waited in a ring can be older than the trace.
-      if (const std::optional<PacketAt> first = QuietCursor(file).Next()) {
-        catalog_.start_time =
-            std::min(catalog_.start_time, first->head.begin_time + chunk.time_shift);
-      }
+      trace_.stream_bytes += file.size;
+      trace_.bytes += file.size + (no_index ? 0 : index_size);
     }
+    // An event that waited in a ring can be older than the trace.
+    if (snapshot.first_time) {
+      catalog_.start_time = std::min(catalog_.start_time, *snapshot.first_time + chunk.time_shift);
+    }
+  }
+
+  // An idle stream keeps events that are older than those which a busy one has had to give up.
+  void AddRemoval(const Chunk& chunk, const Snapshot& snapshot, const EndNote* end) {
+    const uint64_t until = *snapshot.removed_until;
+    const uint64_t begin =
+        std::min({snapshot.metadata.trace.start_time, snapshot.first_time.value_or(until), until});
+    trace_.gaps.push_back(
+        {kAnyProcess, kUnknownCpu, begin + chunk.time_shift, until + chunk.time_shift});
+    std::string counts;
+    if (end != nullptr) {
+      counts = fmt::format(" ({}", end->removed_events);
+      if (end->removed_lost > 0)
+        counts += fmt::format(", and the record of {} lost", end->removed_lost);
+      counts += ')';
+    }
+    catalog_.notices.push_back(
+        fmt::format("older events were removed{} to keep within the limit on files; {} is whole "
+                    "after its first {}",
+                    counts, chunk.folder, FormatDuration(until - begin)));
   }
 
   // Damage is reported when the events are read.
@@ -256,9 +239,9 @@ class TraceLoader {
         const PacketHead& head = packet->head;
         Cover(head.end_time + chunk.time_shift);
         settled_time = std::max(settled_time, head.settled_time);
-        uint32_t* process = Slot(chunk.process_indexes, head.process, snapshot);
-        if (process != nullptr && *process == kUndeclared) {
-          AddProcess(*process, {.pid = head.pid, .start_time = head.begin_time}, chunk, snapshot);
+        if (head.process != kAnyProcess && chunk.ProcessIndex(head.process) == kUndeclared) {
+          AddProcess({.index = head.process, .pid = head.pid, .start_time = head.begin_time}, chunk,
+                     snapshot);
         }
         if (head.is_gap()) AddGap(chunk, cursor, *packet);
         if (trace_.gaps.size() > gap_limit_) JoinGaps();
@@ -270,6 +253,7 @@ class TraceLoader {
   Trace& trace_;
   Catalog& catalog_;
   std::map<Uuid, int64_t> boot_offsets_;
+  std::unordered_map<std::shared_ptr<ClassNote>, uint32_t> class_notes_;
   std::unordered_map<std::string, std::vector<uint32_t>> classes_by_name_;
   // The index, and how many chunks there were when it was last declared.
   std::map<std::tuple<Uuid, int32_t, uint64_t>, std::pair<uint32_t, size_t>> processes_;
@@ -285,7 +269,8 @@ bool HasMetadata(const fs::path& folder) {
 
 void FindUnder(const fs::path& folder, int depth, std::vector<std::string>& found) {
   std::error_code ignored;
-  if (HasMetadata(folder) || (depth > 0 && fs::exists(folder / "stream_0", ignored))) {
+  if (HasMetadata(folder) || (depth > 0 && (fs::exists(folder / "stream_0", ignored) ||
+                                            fs::exists(folder / "channel0_0", ignored)))) {
     found.push_back(folder);
     return;
   }
@@ -328,8 +313,7 @@ Result<std::vector<std::string>> FindTraceFolders(const std::string& folder) {
 
 Gap ToCatalogGap(const Trace& trace, const Chunk& chunk, Gap gap) {
   static_assert(kUndeclared == kAnyProcess);
-  gap.process =
-      gap.process < chunk.process_indexes.size() ? chunk.process_indexes[gap.process] : kAnyProcess;
+  gap.process = chunk.ProcessIndex(gap.process);
   gap.begin_time = std::max(gap.begin_time + chunk.time_shift, trace.catalog.start_time);
   gap.end_time =
       std::max(gap.begin_time, gap.end_time == UINT64_MAX ? trace.catalog.end_time
@@ -345,9 +329,10 @@ Result<Trace> OpenTrace(const std::string& folder) {
   for (int attempt = 0; attempt < 2; ++attempt) {
     trace = Trace{.folder = folder};
     TraceLoader loader(trace);
+    KnownClasses known_classes;
     std::optional<Error> first_error;
     for (const std::string& path : folders) {
-      Result<Snapshot> snapshot = TakeSnapshot(path);
+      Result<Snapshot> snapshot = TakeSnapshot(path, &known_classes);
       if (snapshot) {
         loader.Add(path, std::move(*snapshot));
         continue;

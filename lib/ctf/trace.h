@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "base/result.h"
@@ -21,10 +22,15 @@ struct Chunk {
   std::string folder;
   std::string host;
   std::vector<StreamFile> streams;
-  std::vector<uint32_t> class_indexes;    // By class id. May be kUndeclared.
-  std::vector<uint32_t> process_indexes;  // The same, by process.
-  uint64_t time_shift = 0;                // Added to its times, if it is from another boot.
+  std::vector<uint32_t> class_indexes;  // By class id. May be kUndeclared.
+  std::unordered_map<uint32_t, uint32_t> process_indexes;
+  uint64_t time_shift = 0;  // Added to its times, if it is from another boot.
   bool is_being_written = false;
+
+  uint32_t ProcessIndex(uint32_t process) const {
+    const auto found = process_indexes.find(process);
+    return found != process_indexes.end() ? found->second : kUndeclared;
+  }
 };
 
 struct Trace {

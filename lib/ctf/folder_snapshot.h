@@ -1,0 +1,24 @@
+// What one chunk's folder holds at one moment.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ctf/metadata.h"
+#include "ctf/stream_cursor.h"
+
+namespace weft::ctf {
+
+struct Snapshot {
+  Metadata metadata;
+  uint64_t metadata_size = 0;
+  std::vector<StreamFile> streams;  // By stream, the oldest file first.
+  bool is_being_written = false;    // A session that has stopped is not writing.
+  std::optional<uint64_t> first_time;
+  std::optional<uint64_t> removed_until;  // A limit on files has removed events before this time.
+};
+
+Result<Snapshot> TakeSnapshot(const std::string& folder, KnownClasses* known = nullptr);
+
+}  // namespace weft::ctf
