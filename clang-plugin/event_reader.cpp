@@ -264,13 +264,14 @@ class EventReader {
       return Refuse(field.expression,
                     "the size of '" + TypeName(element, context_) + "' is unknown here");
     }
+    const uint32_t size = 2 * types_.PointerSize();
     abi::Type sequence =
-        types_.Sequence(element.getUnqualifiedType(), abi::Extent::kCount, 16, kMaxHops);
+        types_.Sequence(element.getUnqualifiedType(), abi::Extent::kCount, size, kMaxHops);
     sequence.is_text = false;
-    sequence.second = 8;
+    sequence.second = types_.PointerSize();
     values_.AddInWords(
         field.name, context_.getIncompleteArrayType(element, clang::ArraySizeModifier::Normal, 0),
-        Key(field, sequence), 16, {{source, 0, 16}});
+        Key(field, sequence), size, {{source, 0, size}});
   }
 
   // For a pointer, or an array that has become one.
@@ -280,7 +281,7 @@ class EventReader {
     const clang::ConstantArrayType* array = context_.getAsConstantArrayType(written);
     const bool is_text =
         conversion != nullptr ? conversion->letter == 's' : IsTextCharacter(pointee);
-    std::vector<pass::Piece> pieces = {{source, 0, 8}};
+    std::vector<pass::Piece> pieces = {{source, 0, types_.PointerSize()}};
     abi::Type type =
         types_.Get(types_.Describe(field.stored_type, conversion != nullptr ? 0 : kMaxHops));
     if (is_text) {
@@ -296,7 +297,8 @@ class EventReader {
         pieces.push_back({source - 1, 8, static_cast<uint32_t>(std::min<uint64_t>(last_size_, 4))});
       }
     } else if (array != nullptr && conversion == nullptr) {
-      type = types_.Sequence(array->getElementType(), abi::Extent::kFixed, 8, kMaxHops);
+      type = types_.Sequence(array->getElementType(), abi::Extent::kFixed, types_.PointerSize(),
+                             kMaxHops);
       type.count = array->getZExtSize();
     }
     if (IsSecretType(pointee) && is_text) type = {.kind = TypeKind::kSecret};

@@ -104,7 +104,8 @@ std::vector<Parameter> ListParameters(clang::GlobalDecl declaration,
 }
 
 uint64_t SizeOf(clang::QualType type, const clang::ASTContext& context) {
-  return type->isReferenceType() ? 8 : context.getTypeSizeInChars(type).getQuantity();
+  return context.getTypeSizeInChars(type->isReferenceType() ? context.VoidPtrTy : type)
+      .getQuantity();
 }
 
 // The pieces of an argument that is passed directly, from IR argument `next` on.
@@ -122,6 +123,18 @@ std::vector<pass::Piece> TakePieces(const ABIArgInfo& lowering, const llvm::Data
   return pieces;
 }
 
+// The same for a struct that is passed as its members, which x86-32 does if they leave no gaps.
+std::vector<pass::Piece> TakeMembers(uint64_t size, const llvm::Function& function,
+                                     uint32_t first_source, uint32_t& next) {
+  std::vector<pass::Piece> pieces;
+  for (uint32_t offset = 0; offset < size && next - first_source < function.arg_size(); ++next) {
+    pieces.push_back({next, offset});
+    offset += function.getParent()->getDataLayout().getTypeAllocSize(
+        function.getArg(next - first_source)->getType());
+  }
+  return pieces;
+}
+
 // False if the lowering is of a kind that is not understood, or not that of `function`.
 bool AddParameters(ValueList& values, const std::vector<Parameter>& parameters,
                    const clang::CodeGen::CGFunctionInfo& info, const llvm::Function& function,
@@ -134,8 +147,11 @@ bool AddParameters(ValueList& values, const std::vector<Parameter>& parameters,
   for (const auto& [parameter, argument] : llvm::zip(parameters, info.arguments())) {
     const ABIArgInfo& lowering = argument.info;
     std::vector<pass::Piece> pieces;
+    if (lowering.getPaddingType() != nullptr) ++next;
     if (lowering.isDirect() || lowering.isExtend()) {
       pieces = TakePieces(lowering, function.getParent()->getDataLayout(), next);
+    } else if (lowering.isExpand()) {
+      pieces = TakeMembers(SizeOf(parameter.type, context), function, first_source, next);
     } else if (!lowering.isIndirect() && !lowering.isIgnore()) {
       return false;
     }
@@ -200,8 +216,8 @@ void DescribeValues(pass::ProbeSpec& spec, clang::GlobalDecl declaration,
   const auto start = [&] {
     ValueList values(types);
     if (is_coroutine) {
-      values.AddInWords("coroutine", context.VoidPtrTy, types.Describe(context.VoidPtrTy, 0), 8,
-                        {{0}});
+      values.AddInWords("coroutine", context.VoidPtrTy, types.Describe(context.VoidPtrTy, 0),
+                        types.PointerSize(), {{0}});
     }
     return values;
   };

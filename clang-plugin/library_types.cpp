@@ -144,7 +144,7 @@ class LibraryType {
       return types_.DescribePointer(element_, abi::PointerUse::kText, hops_);
     }
     const Place* data = FindElementPointer({"__data_"});
-    const bool default_layout = data != nullptr && data->offset == 16;
+    const bool default_layout = data != nullptr && data->offset == 2 * types_.PointerSize();
     return default_layout ? types_.Add({.kind = TypeKind::kShortString, .size = size_}) : 0;
   }
 

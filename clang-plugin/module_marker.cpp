@@ -13,6 +13,8 @@
 #include "clang-plugin/function_specs.h"
 #include "clang-plugin/names.h"
 
+#include "llvm-pass/site_code.h"
+
 namespace weft::plugin {
 namespace {
 
@@ -28,7 +30,7 @@ const char* Obstacle(const llvm::Function& function, const clang::FunctionDecl& 
       })) {
     return "it is an ifunc resolver, which runs before relocation is complete";
   }
-  return nullptr;
+  return pass::CpuOf(*function.getParent()).obstacle(function);
 }
 
 // Whether nothing but the optimising code generator follows Weft's last pass.

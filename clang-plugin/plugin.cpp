@@ -6,6 +6,7 @@
 #include "clang-plugin/errors.h"
 #include "clang-plugin/module_marker.h"
 #include "llvm-pass/passes.h"
+#include "llvm-pass/site_code.h"
 
 namespace weft::plugin {
 namespace {
@@ -26,8 +27,9 @@ class Consumer : public clang::ASTConsumer {
 std::string Obstacle(const clang::CompilerInstance& compiler) {
   const llvm::Triple& target = compiler.getTarget().getTriple();
   const clang::CodeGenOptions& options = compiler.getCodeGenOpts();
-  if (target.getArch() != llvm::Triple::x86_64 || target.isX32() || !target.isOSLinux()) {
-    return "the target " + target.str() + " is not supported; Weft builds for x86-64 Linux";
+  if (pass::FindCpu(target) == nullptr) {
+    return "the target " + target.str() +
+           " is not supported; Weft builds for Linux on x86-64, x86-32 and AArch64";
   }
   if (options.CodeModel == "large" || options.CodeModel == "kernel") {
     return "-mcmodel=" + options.CodeModel + " is not supported";

@@ -140,15 +140,17 @@ abi::Type TypeTable::DescribeScalar(clang::QualType type) {
   }
   if (type->isNullPtrType() || type->isBlockPointerType()) return {.kind = TypeKind::kPointer};
   if (type->isMemberFunctionPointerType()) {
-    return {.kind = TypeKind::kStruct,
-            .members = {{"function", Describe(context_.VoidPtrTy, 0)},
-                        {"adjustment", Describe(context_.getPointerDiffType(), 0), 64}}};
+    return {
+        .kind = TypeKind::kStruct,
+        .members = {{"function", Describe(context_.VoidPtrTy, 0)},
+                    {"adjustment", Describe(context_.getPointerDiffType(), 0), 8 * PointerSize()}}};
   }
   return {};
 }
 
 abi::TypeKey TypeTable::DescribePointer(clang::QualType pointee, PointerUse use, int hops) {
-  abi::Type pointer{.kind = TypeKind::kPointer, .detail = static_cast<uint8_t>(use), .size = 8};
+  abi::Type pointer{
+      .kind = TypeKind::kPointer, .detail = static_cast<uint8_t>(use), .size = PointerSize()};
   // Reading a device's register can change it.
   bool follow = hops > 0 && HasLayout(pointee) && !pointee.isVolatileQualified() &&
                 pointee.getAddressSpace() == clang::LangAS::Default;
@@ -160,7 +162,7 @@ abi::TypeKey TypeTable::DescribePointer(clang::QualType pointee, PointerUse use,
       follow ? Get(pointer.element).kind == TypeKind::kSecret : IsSecretType(pointee);
   if (secret && use != PointerUse::kPlain) return Add({.kind = TypeKind::kSecret});
   if (!follow || secret || Get(pointer.element).kind == TypeKind::kOpaque) {
-    pointer = {.kind = TypeKind::kPointer, .size = 8};
+    pointer = {.kind = TypeKind::kPointer, .size = PointerSize()};
   }
   return Add(std::move(pointer));
 }

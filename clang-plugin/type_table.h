@@ -30,6 +30,7 @@ class TypeTable {
   // How many pointers in a row are followed to show it.
   uint32_t ReadDepth(abi::TypeKey key) const { return key != 0 ? read_depths_.at(key) : 0; }
   const std::map<abi::TypeKey, abi::Type>& all() const { return types_; }
+  uint32_t PointerSize() const { return context_.getTypeSize(context_.VoidPtrTy) / 8; }
   clang::ASTContext& context() const { return context_; }
 
  private:

@@ -41,7 +41,7 @@ void ValueList::AddInWords(std::string name, clang::QualType type, abi::TypeKey 
   if (in_first_word || (type->isScalarType() && !type->isAnyComplexType() && size <= 8)) {
     value->sdt_form =
         type->isSignedIntegerOrEnumerationType() ? SdtForm::kSigned : SdtForm::kUnsigned;
-    value->sdt_size = std::min<uint64_t>(size, 8);
+    value->sdt_size = in_first_word ? types_.PointerSize() : size;
   } else {
     value->sdt_form = SdtForm::kAddressOfWords;
   }

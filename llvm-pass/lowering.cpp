@@ -4,6 +4,7 @@
 #include <llvm/ADT/SetVector.h>
 #include <llvm/CodeGen/StackProtector.h>
 #include <llvm/IR/AttributeMask.h>
+#include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
@@ -90,9 +91,9 @@ class SiteLowering {
                          (site_.role == ProbeRole::kPlain || site_.role == ProbeRole::kEntry);
     llvm::Constant* semaphore = guarded ? data_.Semaphore(spec_.group.provider, name) : nullptr;
     if (site_.is_test) {
-      site_.call->replaceAllUsesWith(BuildSemaphoreTest(builder_, flag_, semaphore));
+      site_.call->replaceAllUsesWith(data_.cpu().build_semaphore_test(builder_, flag_, semaphore));
     } else {
-      llvm::Value* enabled = BuildProbeAndTest(
+      llvm::Value* enabled = data_.cpu().build_probe_and_test(
           builder_, {spec_.group.provider, name, semaphore, SdtOperands()}, flag_);
       ReleaseSpills();
       builder_.SetInsertPoint(
@@ -123,7 +124,12 @@ class SiteLowering {
     builder_.CreateLifetimeStart(block);
     spills_.push_back(block);
     for (size_t i = 0; i < words.size(); ++i) {
-      builder_.CreateStore(words[i], builder_.CreateConstGEP1_64(builder_.getInt64Ty(), block, i))
+      // A callee's address is read as a whole word.
+      const bool narrow = words[i]->getType()->isPointerTy() &&
+                          entry.getModule()->getDataLayout().getPointerSize() < 8;
+      builder_
+          .CreateStore(narrow ? builder_.CreatePtrToInt(words[i], builder_.getInt64Ty()) : words[i],
+                       builder_.CreateConstGEP1_64(builder_.getInt64Ty(), block, i))
           ->setNoSanitizeMetadata();
     }
     return block;
@@ -157,14 +163,15 @@ class SiteLowering {
 
   void CallRuntime() {
     uint32_t entry = words_.size();
-    if (words_.size() > abi::kMaxRegisterWords) {
+    if (words_.size() > abi::kMaxRegisterWords || !data_.cpu().has_word_registers) {
       entry = abi::kBlockEntry;
-      words_ = {Spill(words_), builder_.getInt32(8 * words_.size())};
+      words_ = {words_.empty() ? llvm::PoisonValue::get(builder_.getPtrTy()) : Spill(words_),
+                builder_.getInt32(8 * words_.size())};
     } else if (words_.size() == 1 &&
                (site_.role == ProbeRole::kReturn || site_.role == ProbeRole::kTailReturn)) {
       entry = abi::kResultEntry;
     }
-    BuildThunkCall(builder_, {data_.Thunk(entry), entry, flag_, frame_, words_});
+    data_.cpu().build_thunk_call(builder_, {data_.Thunk(entry), entry, flag_, frame_, words_});
   }
 
   ModuleData& data_;
@@ -181,7 +188,7 @@ void LowerGroup(ModuleData& data, const llvm::MDNode& node, llvm::ArrayRef<Site>
   ProbeSpec spec = DecodeSpec(node);
   std::set<ProbeRole> roles;
   bool shared = spec.group.kind == abi::GroupKind::kCall;
-  bool one_frame = spec.group.kind == abi::GroupKind::kFunction &&
+  bool one_frame = data.cpu().describes_frames && spec.group.kind == abi::GroupKind::kFunction &&
                    sites.front().call->getFunction()->hasFnAttribute(kFinalAttribute);
   for (const Site& site : sites) {
     roles.insert(site.role);
@@ -218,6 +225,11 @@ void LowerSites(llvm::Module& module) {
     }
   }
   for (llvm::Function* function : hosts) {
+    if (const char* obstacle = CpuOf(module).obstacle(*function)) {
+      module.getContext().diagnose(llvm::DiagnosticInfoUnsupported(
+          *function,
+          llvm::Twine("weft: this function cannot hold an event, nor inline one: ") + obstacle));
+    }
     GatherAllocas(function->getEntryBlock());
     ForgetInferences(*function);
     DropUnneededStackProtector(*function);

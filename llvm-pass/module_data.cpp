@@ -7,7 +7,6 @@
 
 #include "abi/descriptor_encoding.h"
 #include "abi/module.h"
-#include "llvm-pass/site_code.h"
 
 namespace weft::pass {
 namespace {
@@ -29,7 +28,7 @@ llvm::Constant* Zeros(llvm::LLVMContext& context, uint64_t bytes) {
 }  // namespace
 
 ModuleData::ModuleData(llvm::Module& module, std::vector<abi::Type> types)
-    : module_(module), context_(module.getContext()) {
+    : module_(module), context_(module.getContext()), cpu_(CpuOf(module)) {
   for (abi::Type& type : types) unwritten_types_.emplace(type.key, std::move(type));
 }
 
@@ -83,9 +82,10 @@ void ModuleData::AddEntry(const std::string& name, abi::EntryKind kind, std::str
       AddVariable(name, llvm::ConstantStruct::getAnon(members), abi::kDescriptorsSection, 4, group);
   if (flags != nullptr) {
     using llvm::ConstantExpr;
-    members[3] = ConstantExpr::getTrunc(
-        ConstantExpr::getSub(ConstantExpr::getPtrToInt(flags, builder.getInt64Ty()),
-                             ConstantExpr::getPtrToInt(entry, builder.getInt64Ty())),
+    llvm::Type* address = builder.getIntPtrTy(module_.getDataLayout());
+    members[3] = ConstantExpr::getTruncOrBitCast(
+        ConstantExpr::getSub(ConstantExpr::getPtrToInt(flags, address),
+                             ConstantExpr::getPtrToInt(entry, address)),
         builder.getInt32Ty());
     entry->setInitializer(llvm::ConstantStruct::getAnon(members));
   }
@@ -123,7 +123,7 @@ llvm::GlobalVariable* ModuleData::AddGroup(const abi::ProbeGroup& group, bool sh
 
 llvm::GlobalVariable* ModuleData::Semaphore(const std::string& provider, const std::string& name) {
   // The kernel counts in the first writable mapping of a file page, so RELRO must not share it.
-  AddOnce("__weft_semaphores", Zeros(context_, 2), kSemaphoreSection, abi::kPageSize);
+  AddOnce("__weft_semaphores", Zeros(context_, 2), kSemaphoreSection, cpu_.max_page_size);
   return AddOnce("__weft_semaphore." + provider + "." + name, Zeros(context_, 2), kSemaphoreSection,
                  2);
 }
@@ -133,7 +133,14 @@ llvm::Function* ModuleData::Thunk(uint32_t entry) {
   llvm::Function* thunk = module_.getFunction(name);
   if (thunk == nullptr) {
     thunk = AddFunctionOnce(name);
-    BuildThunk(*thunk, header_, entry);
+    thunk->addFnAttr(llvm::Attribute::Naked);
+    thunk->addFnAttr(llvm::Attribute::NoCfCheck);
+    thunk->addFnAttr(llvm::Attribute::MinSize);
+    thunk->addFnAttr(llvm::Attribute::OptimizeForSize);
+    thunk->addFnAttr("frame-pointer", "none");
+    llvm::IRBuilder<> builder(&thunk->getEntryBlock());
+    cpu_.build_thunk(builder, header_, entry);
+    builder.CreateUnreachable();
   }
   return thunk;
 }
@@ -163,8 +170,15 @@ void ModuleData::AddHeader() {
                                   ",\"awR\",@progbits,unique,1464157780\n.popsection");
   }
   AddOnce("__weft_flags_align", Zeros(context_, sizeof(abi::Flag)), abi::kFlagsSection,
-          abi::kPageSize);
-  AddOnce("__weft_flags_limit", Zeros(context_, 1), abi::kFlagsEndSection, abi::kPageSize);
+          cpu_.max_page_size);
+  AddOnce("__weft_flags_limit", Zeros(context_, 1), abi::kFlagsEndSection, cpu_.max_page_size);
+
+  const auto pointer_size = static_cast<uint8_t>(module_.getDataLayout().getPointerSize());
+  if (pointer_size != abi::Target().pointer_size) {
+    AddEntry("__weft_target", abi::EntryKind::kTarget,
+             abi::Encoder::Encode(abi::Target{pointer_size}), nullptr,
+             module_.getOrInsertComdat("__weft_target"));
+  }
 
   llvm::IRBuilder<> builder(context_);
   llvm::Constant* members[] = {
@@ -175,12 +189,13 @@ void ModuleData::AddHeader() {
       SectionBound("__start_", abi::kFlagsEndSection),
       SectionBound("__start_", abi::kDescriptorsSection),
       SectionBound("__stop_", abi::kDescriptorsSection),
-      Zeros(context_, sizeof(abi::Module) - offsetof(abi::Module, entries))};
+      Zeros(context_, abi::kModuleSize - abi::EntryOffset(pointer_size, 0))};
   header_ = AddOnce("__weft_module_v1", llvm::ConstantStruct::getAnon(members), "", 64);
 
   llvm::Function* load = AddRuntimeCall("__weft_load_v1", abi::kRegisterSymbol);
   llvm::Function* unload = AddRuntimeCall("__weft_unload_v1", abi::kUnregisterSymbol);
-  DefineSdtBase(load->getEntryBlock().front());
+  builder.SetInsertPoint(&load->getEntryBlock().front());
+  cpu_.define_sdt_base(builder);
   llvm::appendToGlobalCtors(module_, load, kPriority, load);
   llvm::appendToGlobalDtors(module_, unload, kPriority, unload);
 }

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "abi/descriptors.h"
+#include "llvm-pass/site_code.h"
 
 namespace weft::pass {
 
@@ -22,6 +23,8 @@ class ModuleData {
 
   // The function that passes a site's call on to one of the runtime's entries.
   llvm::Function* Thunk(uint32_t entry);
+
+  const Cpu& cpu() const { return cpu_; }
 
   void Finish();
 
@@ -41,6 +44,7 @@ class ModuleData {
 
   llvm::Module& module_;
   llvm::LLVMContext& context_;
+  const Cpu& cpu_;
   std::unordered_map<abi::TypeKey, abi::Type> unwritten_types_;
   llvm::GlobalVariable* header_ = nullptr;
   std::vector<llvm::GlobalValue*> retained_;

@@ -5,19 +5,18 @@
 
 #include "abi/module.h"
 #include "llvm-pass/call_probes.h"
+#include "llvm-pass/site_code.h"
 
 namespace weft::pass {
 namespace {
 
 using abi::Notification;
 
-// Linux's numbers on x86-64.
-constexpr int64_t kPrctlOptions[] = {22, 26};   // PR_SET_SECCOMP, PR_SET_TSC
-constexpr int64_t kSystemCalls[] = {157, 317};  // prctl, seccomp
+constexpr int64_t kPrctlOptions[] = {22, 26};  // PR_SET_SECCOMP, PR_SET_TSC
 
 void Notify(llvm::Instruction* before, Notification what, llvm::ArrayRef<llvm::Value*> values) {
   llvm::IRBuilder<> builder(before);
-  llvm::Type* word = builder.getInt64Ty();
+  llvm::Type* word = builder.getIntPtrTy(before->getModule()->getDataLayout());
   llvm::SmallVector<llvm::Value*> arguments = {builder.getInt32(static_cast<uint32_t>(what))};
   for (size_t i = 0; i < 4; ++i) {
     llvm::Value* value =
@@ -38,15 +37,16 @@ bool MayBeOneOf(llvm::ArrayRef<llvm::Value*> arguments, llvm::ArrayRef<int64_t> 
 
 void Hook(llvm::CallBase& call, llvm::StringRef name) {
   const llvm::SmallVector<llvm::Value*> arguments(call.args());
+  const Cpu& cpu = CpuOf(*call.getModule());
   if (name == "vfork" && call.getType()->isIntegerTy()) {
     Notify(&call, Notification::kBeforeVfork, {});
     Notify(PlaceAfter(call), Notification::kAfterVfork, &call);
   } else if (name == "clone" && arguments.size() >= 4) {
     Notify(&call, Notification::kBeforeClone, arguments[2]);
     Notify(PlaceAfter(call), Notification::kAfterClone, arguments[2]);
-  } else if (name == "prctl" && MayBeOneOf(arguments, kPrctlOptions)) {
+  } else if (name.contains("prctl") && MayBeOneOf(arguments, kPrctlOptions)) {
     Notify(&call, Notification::kBeforePrctl, arguments);
-  } else if (name == "syscall" && MayBeOneOf(arguments, kSystemCalls)) {
+  } else if (name == "syscall" && MayBeOneOf(arguments, {cpu.prctl_number, cpu.seccomp_number})) {
     Notify(&call, Notification::kBeforeSyscall, arguments);
   } else if (name == "seccomp_load") {
     Notify(&call, Notification::kBeforeFilter, {});
@@ -59,8 +59,8 @@ void Hook(llvm::CallBase& call, llvm::StringRef name) {
 
 void AddRuntimeHooks(llvm::Module& module) {
   for (const char* name :
-       {"vfork", "clone", "prctl", "syscall", "seccomp_load", "pthread_attr_setstack",
-        "pthread_attr_setstackaddr", "pthread_attr_setguardsize"}) {
+       {"vfork", "clone", "prctl", "__prctl_time64", "syscall", "seccomp_load",
+        "pthread_attr_setstack", "pthread_attr_setstackaddr", "pthread_attr_setguardsize"}) {
     llvm::Function* callee = module.getFunction(name);
     if (callee == nullptr || !callee->isDeclaration()) continue;
     for (llvm::User* user : callee->users()) {

@@ -1,7 +1,4 @@
-#include <llvm/ADT/StringExtras.h>
-#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Module.h>
-#include <llvm/Support/xxhash.h>
 
 #include "abi/descriptors.h"
 #include "abi/module.h"
@@ -9,59 +6,6 @@
 
 namespace weft::pass {
 namespace {
-
-// The same names as <sys/sdt.h>, so that the two merge.
-constexpr char kSdtBase[] = R"(
-.ifndef _.stapsdt.base
-.pushsection .stapsdt.base,"aG",@progbits,.stapsdt.base,comdat
-.weak _.stapsdt.base
-.hidden _.stapsdt.base
-_.stapsdt.base: .space 1
-.size _.stapsdt.base,1
-.popsection
-.endif
-)";
-
-llvm::CallInst* BuildAsm(llvm::IRBuilder<>& builder, llvm::Type* result, const std::string& text,
-                         const std::string& constraints, llvm::ArrayRef<llvm::Value*> operands) {
-  llvm::SmallVector<llvm::Type*> types;
-  for (llvm::Value* operand : operands) types.push_back(operand->getType());
-  llvm::CallInst* call = builder.CreateCall(
-      llvm::InlineAsm::get(llvm::FunctionType::get(result, types, false), text, constraints, true),
-      operands);
-  call->setDoesNotThrow();
-  call->setNoSanitizeMetadata();
-  return call;
-}
-
-// For a string in inline assembly, where `$` is special too.
-std::string Escaped(const std::string& text) {
-  std::string escaped;
-  for (const unsigned char c : text) {
-    if (llvm::isAlnum(c) || c == '_') {
-      escaped += static_cast<char>(c);
-    } else {
-      escaped += {'\\', static_cast<char>('0' + (c >> 6)), static_cast<char>('0' + (c >> 3 & 7)),
-                  static_cast<char>('0' + (c & 7))};
-    }
-  }
-  return escaped;
-}
-
-// When gold and mold collect a function they keep its notes: gold then fails, and mold leaves a
-// probe at address 0. Both take any section named .fini* as live, which bfd and lld do not, so a
-// reference from one keeps probed functions under just those two.
-std::string KeepAlive(const llvm::Function& function) {
-  const llvm::Comdat* group = function.getComdat();
-  const std::string anchor =
-      ".Lweft_keep" +
-      (group != nullptr ? llvm::utohexstr(llvm::xxh3_64bits(group->getName())) : "");
-  return ".ifndef " + anchor + "\n.pushsection .fini_weft,\"a" + (group != nullptr ? "?" : "") +
-         "\",@progbits\n" + anchor + ": .byte 0\n.popsection\n.endif\n.reloc " + anchor +
-         ", R_X86_64_NONE, .Lweft_site${:uid}\n";
-}
-
-}  // namespace
 
 llvm::Value* BuildProbeAndTest(llvm::IRBuilder<>& builder, const SdtProbe& probe,
                                llvm::Constant* flag) {
@@ -81,21 +25,8 @@ llvm::Value* BuildProbeAndTest(llvm::IRBuilder<>& builder, const SdtProbe& probe
     // The size governs. Every tool knows the registers' full names, but not all the narrow ones.
     arguments += "${" + std::to_string(operands.size()) + ":q}";
   }
-  // The note is linked to its site ("o") and joins its group ("?"), so that it goes when they do.
-  const std::string text =
-      std::string(kSdtBase) +
-      ".Lweft_site${:uid}: nop\n"
-      ".pushsection .note.stapsdt,\"o?\",@note,.Lweft_site${:uid}\n"
-      ".balign 4\n"
-      ".4byte 8, 992f-991f, 3\n"
-      ".asciz \"stapsdt\"\n"
-      "991: .8byte .Lweft_site${:uid}, _.stapsdt.base, ${2:c}\n"
-      ".asciz \"" +
-      Escaped(probe.provider) + "\", \"" + Escaped(probe.name) + "\", \"" + arguments +
-      "\"\n"
-      "992: .balign 4\n"
-      ".popsection\n" +
-      KeepAlive(*builder.GetInsertBlock()->getParent()) + "cmpb $$0, ${1:c}(%rip)";
+  const std::string text = SdtSiteText(*builder.GetInsertBlock()->getParent(), probe, arguments) +
+                           "cmpb $$0, ${1:c}(%rip)";
   llvm::CallInst* code =
       BuildAsm(builder, builder.getInt8Ty(), text, constraints + ",~{memory},~{flags}", operands);
   code->setConvergent();  // Or the code generator copies it into the blocks before it.
@@ -148,34 +79,47 @@ void BuildThunkCall(llvm::IRBuilder<>& builder, const ThunkCall& call) {
   text += "994: .byte 0xa9\n.4byte ${1:c}-994b";
   llvm::CallInst* code = BuildAsm(builder, builder.getVoidTy(), text,
                                   constraints + ",~{r10},~{r11},~{memory},~{flags}", operands);
-  code->addParamAttr(0, llvm::Attribute::get(builder.getContext(), llvm::Attribute::ElementType,
-                                             builder.getInt8Ty()));
+  MarkMemoryOperand(*code, 0, builder.getInt8Ty());
   if (call.frame == FrameSource::kDescribedHere) code->setCannotDuplicate();  // One descriptor.
   // The call pushes, which the code generator does not know.
   code->getFunction()->addFnAttr(llvm::Attribute::NoRedZone);
 }
 
-void BuildThunk(llvm::Function& thunk, llvm::Constant* module_header, uint32_t entry) {
-  thunk.addFnAttr(llvm::Attribute::Naked);
-  thunk.addFnAttr(llvm::Attribute::NoCfCheck);
-  thunk.addFnAttr(llvm::Attribute::MinSize);
-  thunk.addFnAttr(llvm::Attribute::OptimizeForSize);
-  thunk.addFnAttr("frame-pointer", "none");
-  llvm::IRBuilder<> builder(&thunk.getEntryBlock());
+void BuildThunk(llvm::IRBuilder<>& builder, llvm::Constant* module_header, uint32_t entry) {
   BuildAsm(builder, builder.getVoidTy(),
            "movq %rsp, %r10\n"  // Three bytes, which a site that gives its own frame skips.
            "pushq %rax\n"
            ".cfi_adjust_cfa_offset 8\n"
            "leaq ${0:c}(%rip), %rax\n"
            "jmpq *${1:c}(%rax)",
-           "i,i", {module_header, builder.getInt64(offsetof(abi::Module, entries) + 8 * entry)});
-  builder.CreateUnreachable();
+           "i,i", {module_header, builder.getInt64(abi::EntryOffset(8, entry))});
 }
 
-void DefineSdtBase(llvm::Instruction& before) {
-  llvm::IRBuilder<> builder(&before);
+void DefineSdtBase(llvm::IRBuilder<>& builder) {
   BuildAsm(builder, builder.getVoidTy(), std::string(kSdtBase) + "leaq _.stapsdt.base(%rip), %rax",
            "~{rax}", {});
 }
+
+// A function that returns through memory must also return the address.
+bool CanBeTailCall(const llvm::CallBase& call) {
+  return !call.getFunction()->hasStructRetAttr() && PassesStackArgumentsOn(call, 6, 8);
+}
+
+}  // namespace
+
+const Cpu kX86With64Bits = {
+    .max_page_size = 4096,
+    .has_word_registers = true,
+    .describes_frames = true,
+    .prctl_number = 157,
+    .seccomp_number = 317,
+    .build_probe_and_test = BuildProbeAndTest,
+    .build_semaphore_test = BuildSemaphoreTest,
+    .build_thunk_call = BuildThunkCall,
+    .build_thunk = BuildThunk,
+    .define_sdt_base = DefineSdtBase,
+    .can_be_tail_call = CanBeTailCall,
+    .obstacle = [](const llvm::Function&) -> const char* { return nullptr; },
+};
 
 }  // namespace weft::pass

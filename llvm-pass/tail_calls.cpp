@@ -11,6 +11,7 @@
 
 #include "llvm-pass/signature_guard.h"
 #include "llvm-pass/site.h"
+#include "llvm-pass/site_code.h"
 
 namespace weft::pass {
 namespace {
@@ -52,19 +53,6 @@ llvm::Instruction* FollowToExit(llvm::Instruction* first, llvm::BasicBlock* from
     at = at->getNextNode();
   }
   return nullptr;
-}
-
-// The code generator reuses the caller's stack arguments only if they are passed on unchanged.
-bool ArgumentsFitCallersFrame(const llvm::CallBase& call) {
-  unsigned integers = 0;
-  unsigned floats = 0;
-  for (unsigned i = 0; i < call.arg_size(); ++i) {
-    const llvm::Value* value = call.getArgOperand(i);
-    const bool in_register = !call.isByValArgument(i) &&
-                             (value->getType()->isIntOrPtrTy() ? ++integers <= 6 : ++floats <= 8);
-    if (!in_register && !llvm::isa<llvm::Argument>(value)) return false;
-  }
-  return true;
 }
 
 // A library's function has no probes to end the caller with, and is no link in a long chain of tail
@@ -147,6 +135,7 @@ void RestoreTailCalls(llvm::Function& function, llvm::FunctionAnalysisManager& a
     return;
   }
   const auto& library = analyses.getResult<llvm::TargetLibraryAnalysis>(function);
+  const Cpu& cpu = CpuOf(*function.getParent());
   const bool frame_is_private = IsFramePrivate(function);
   llvm::SmallVector<llvm::CallBase*> calls;
   llvm::SmallVector<llvm::CallBase*> calls_for_a_loop;
@@ -155,7 +144,7 @@ void RestoreTailCalls(llvm::Function& function, llvm::FunctionAnalysisManager& a
     if (call == nullptr || call->isInlineAsm() || Site::Of(call) || IsLibraryCall(*call, library)) {
       continue;
     }
-    if (!function.hasStructRetAttr() && ArgumentsFitCallersFrame(*call)) {
+    if (cpu.can_be_tail_call(*call)) {
       calls.push_back(call);
     } else if (call->getCalledFunction() == &function) {
       calls_for_a_loop.push_back(call);

@@ -11,6 +11,9 @@
 
 namespace weft::runtime {
 
+// What is mapped or advised on is aligned to this, the largest page that a kernel may use.
+inline constexpr uint64_t kMappingUnit = 4096;
+
 // Returns a negated error number on failure. errno is never touched.
 inline long RawSyscall(long number, long a = 0, long b = 0, long c = 0, long d = 0, long e = 0,
                        long f = 0) {

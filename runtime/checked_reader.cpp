@@ -78,7 +78,7 @@ void CheckedReader::Flush() {
     for (bool complete = true; complete && next < count_; ++next) {
       const Request& request = requests_[next];
       abi::ReadResult& result = *request.result;
-      complete = read >= result.size;
+      complete = static_cast<size_t>(read) >= result.size;
       const uint32_t got = complete ? result.size : read;
       read -= got;
       if (request.is_text && got > 0) {

@@ -29,13 +29,17 @@ uintptr_t Address(const void* pointer) { return reinterpret_cast<uintptr_t>(poin
 
 abi::ModuleState Check(const abi::Module& module) {
   if (module.version > abi::kModuleVersion) return abi::ModuleState::kTooNew;
-  const bool own_pages =
-      Address(module.flags_begin) % abi::kPageSize == 0 && module.flags_begin < module.flags_end &&
-      Address(module.flags_limit) == abi::RoundUpToPage(Address(module.flags_end));
+  // A loader aligns a module only to the page size in use, which may be less than the unit.
+  const uintptr_t begin = Address(module.flags_begin);
+  const bool own_pages = begin % abi::kPageSize == 0 && module.flags_begin < module.flags_end &&
+                         Address(module.flags_limit) - begin ==
+                             RoundUpToMappingUnit(Address(module.flags_end) - begin);
   if (!own_pages) return abi::ModuleState::kBadLayout;
-  for (auto* byte = reinterpret_cast<const char*>(module.flags_end); byte < module.flags_limit;
-       ++byte) {
-    if (*byte != 0) return abi::ModuleState::kBadLayout;  // Some other section's.
+  for (uintptr_t at = Address(module.flags_end) & -8; at < Address(module.flags_limit); at += 8) {
+    const unsigned own = at < Address(module.flags_end) ? Address(module.flags_end) - at : 0;
+    // Some other section's.
+    if (LoadBytes<uint64_t>(reinterpret_cast<const void*>(at)) >> 8 * own != 0)
+      return abi::ModuleState::kBadLayout;
   }
   return abi::ModuleState::kLoaded;
 }
@@ -52,6 +56,7 @@ void Publish(uint32_t index, uint64_t schema_key) {
   const abi::Module& module = *known.module;
   abi::ModuleEntry& entry = control.modules[index];
   abi::StoreRelease(entry.state, abi::ModuleState::kUnused);
+  __atomic_thread_fence(__ATOMIC_RELEASE);  // Pairs with the one after the consumer's copy.
   ClearBytes(&entry, sizeof entry);
   entry.version = module.version;
   entry.first_id = known.first_id;
@@ -102,7 +107,7 @@ bool AddModule(abi::Module& module) {
   if (known == nullptr) known = &g_modules[g_module_count++];
   // Not when it was unloaded: that also happens at exit, when other threads still run through it.
   if (known->flags_offset != 0) DiscardRange(known->flags_offset, known->flags_size);
-  *known = {&module, state, g_next_id, 0, abi::RoundUpToPage(flag_count * sizeof(abi::Flag))};
+  *known = {&module, state, g_next_id, 0, RoundUpToMappingUnit(flag_count * sizeof(abi::Flag))};
   g_next_id += ids;
 
   const auto index = static_cast<uint32_t>(known - g_modules);

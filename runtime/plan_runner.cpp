@@ -33,7 +33,7 @@ struct Target {
 // False if there is nothing to read.
 [[gnu::always_inline]] inline bool Resolve(const ReadStep& step, const Source& source,
                                            Target& target) {
-  if (!source.Holds(step.pointer_offset, 8)) return false;
+  if (!source.Holds(step.pointer_offset, sizeof(void*))) return false;
   if ((step.options & abi::kGuarded) != 0 &&
       (!source.Holds(step.guard_offset, 1) || (source.bytes[step.guard_offset] & 1) == 0)) {
     return false;
@@ -50,14 +50,14 @@ struct Target {
       if (target.bounded) target.size = bound;
     }
   } else if (step.kind != ReadKind::kObject) {
-    if (!source.Holds(step.extent_offset, 8)) return false;
-    const auto extent = LoadBytes<uint64_t>(source.bytes + step.extent_offset);
-    uint64_t size = extent - target.address;
+    if (!source.Holds(step.extent_offset, sizeof(size_t))) return false;
+    const auto extent = LoadBytes<size_t>(source.bytes + step.extent_offset);
+    size_t size = extent - target.address;
     if (step.kind == ReadKind::kCounted) {
       size = extent < step.limit ? extent * step.element_size : step.limit;
     }
     // A negative extent, as from a failed read(), is none.
-    if (static_cast<int64_t>(step.kind == ReadKind::kCounted ? extent : size) < 0) size = 0;
+    if (static_cast<ptrdiff_t>(step.kind == ReadKind::kCounted ? extent : size) < 0) size = 0;
     if (size < target.size) target.size = size;
   }
   return target.address != 0;

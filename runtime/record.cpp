@@ -37,9 +37,7 @@ struct Event {
 
 // Both ports refuse in the child of a signal handler that forked, where the stamp has been wiped.
 struct Port {
-  uint64_t Now() const {
-    return clock == abi::Clock::kCycleCounter ? ReadCycleCounter() : MonotonicNow();
-  }
+  uint64_t Now() const { return ReadClock(clock); }
   abi::Clock clock;
 };
 
@@ -224,7 +222,7 @@ void RecordInSlot(const Event& event, int index, const SlotView& view, abi::Slot
       (static_cast<uint32_t>(reinterpret_cast<uintptr_t>(event.flag)) + event.module->id_bias) / 2;
   auto* record = reinterpret_cast<abi::RecordPrefix*>(bytes);
   // As one word, so that the copy into the ring can load it straight from the store.
-  const uint64_t place = event.tid | event.frame >> 3 << 32;
+  const uint64_t place = event.tid | uint64_t{event.frame} >> 3 << 32;
   __builtin_memcpy(&record->tid, &place, sizeof place);
   record->header = abi::RecordHeader(id, size - sizeof *record);
 

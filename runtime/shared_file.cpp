@@ -15,6 +15,7 @@ namespace {
 
 constexpr unsigned kNoExecSeal = 8;  // MFD_NOEXEC_SEAL, from Linux 6.3.
 constexpr uint32_t kMaxPieces = 64;
+constexpr uint64_t kControlRange = RoundUpToMappingUnit(abi::kControlSize);
 constexpr uint64_t kSandboxReserve = 2 << 20;
 
 // A mapped stretch of the file that holds consumers' ranges.
@@ -28,7 +29,7 @@ struct SharedFile {
   int fd;
   uint64_t device;
   uint64_t inode;
-  uint8_t* spare;  // One page, at the first offset that is not mapped yet.
+  uint8_t* spare;  // One unit, at the first offset that is not mapped yet.
   uint64_t spare_offset;
   uint32_t piece_count;
   Piece pieces[kMaxPieces];
@@ -41,7 +42,7 @@ uint64_t SoftLimit(int resource) {
 
 // Returns the new size, or 0. Growing a file past RLIMIT_FSIZE would raise SIGXFSZ.
 uint64_t GrowFile(int fd, uint64_t needed) {
-  const uint64_t limit = SoftLimit(RLIMIT_FSIZE) & -abi::kPageSize;
+  const uint64_t limit = SoftLimit(RLIMIT_FSIZE) & -kMappingUnit;
   const uint64_t size = needed + abi::kFileSlack < limit ? needed + abi::kFileSlack : limit;
   if (size < needed) return 0;
   const long result = Syscall(SYS_ftruncate, fd, size);
@@ -71,22 +72,22 @@ long OpenMemfd() {
 
 abi::Control* MapNewFile(int fd) {
   struct stat status;
-  const uint64_t size = GrowFile(fd, abi::kControlSize + abi::kPageSize);
+  const uint64_t size = GrowFile(fd, kControlRange + kMappingUnit);
   if (size == 0 || Failed(Syscall(SYS_fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL)) ||
       Failed(Syscall(SYS_fstat, fd, &status))) {
     return nullptr;
   }
-  const long address = Syscall(SYS_mmap, nullptr, abi::kControlSize + abi::kPageSize,
+  const long address = Syscall(SYS_mmap, nullptr, kControlRange + kMappingUnit,
                                PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
   if (Failed(address)) return nullptr;
   g_file.fd = fd;
   g_file.device = status.st_dev;
   g_file.inode = status.st_ino;
-  g_file.spare = reinterpret_cast<uint8_t*>(address) + abi::kControlSize;
-  g_file.spare_offset = abi::kControlSize;
+  g_file.spare = reinterpret_cast<uint8_t*>(address) + kControlRange;
+  g_file.spare_offset = kControlRange;
   g_file.piece_count = 0;
   auto* control = reinterpret_cast<abi::Control*>(address);
-  control->cursor = abi::kControlSize;
+  control->cursor = kControlRange;
   control->file_size = size;
   return control;
 }
@@ -95,15 +96,15 @@ abi::Control* MapNewFile(int fd) {
 // of `kept_end`, or a negated error number.
 long Extend(uint64_t kept_end, uint64_t end) {
   const uint64_t start = g_file.spare_offset;
-  if (kept_end < start || end > abi::kMaxFileSize || (kept_end | end) % abi::kPageSize != 0) {
+  if (kept_end < start || end > abi::kMaxFileSize || (kept_end | end) % kMappingUnit != 0) {
     return -EINVAL;
   }
   if (kept_end > start && g_file.piece_count == kMaxPieces) return -ENOSPC;
-  const long result = Syscall(SYS_mremap, g_file.spare, abi::kPageSize,
-                              end - start + abi::kPageSize, MREMAP_MAYMOVE);
+  const long result =
+      Syscall(SYS_mremap, g_file.spare, kMappingUnit, end - start + kMappingUnit, MREMAP_MAYMOVE);
   if (Failed(result)) return result;
   auto* address = reinterpret_cast<uint8_t*>(result);
-  Syscall(SYS_madvise, address, end - start + abi::kPageSize, MADV_DONTDUMP);
+  Syscall(SYS_madvise, address, end - start + kMappingUnit, MADV_DONTDUMP);
   if (kept_end > start) g_file.pieces[g_file.piece_count++] = {start, kept_end - start, address};
   g_file.spare = address + (end - start);
   g_file.spare_offset = end;
@@ -123,7 +124,7 @@ abi::Control* CreateSharedFile() {
 void LeaveParentsFile() {
   if (const int fd = SharedFileDescriptor(); fd >= 0) Syscall(SYS_close, fd);
   g_file.fd = 0;
-  Syscall(SYS_munmap, g_file.spare, abi::kPageSize);
+  Syscall(SYS_munmap, g_file.spare, kMappingUnit);
   // A signal handler that forks returns to the probe that it interrupted, in the child too. That
   // must find blank memory where the rings were.
   for (uint32_t i = 0; i < g_file.piece_count; ++i) {

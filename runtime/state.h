@@ -10,6 +10,7 @@
 #include "abi/read_plan.h"
 #include "abi/ring_layout.h"
 #include "abi/shared_word.h"
+#include "runtime/arch.h"
 #include "runtime/offsets.h"
 
 #pragma GCC visibility push(hidden)
@@ -35,7 +36,7 @@ struct SlotView {
 };
 
 // Of one process. The kernel clears it in a child, however that was forked.
-struct alignas(abi::kPageSize) ProcessState {
+struct alignas(kMappingUnit) ProcessState {
   // By the value of a flag: the view to write to, if exactly one slot wants the event.
   const SlotView* fast_views[256];
   const SlotView* views[abi::kSlotCount];
@@ -89,6 +90,10 @@ extern "C" ProcessState weft_process;
 extern "C" ImageState weft_image;
 extern "C" constinit thread_local ThreadState weft_thread;
 extern "C" intptr_t weft_rseq_offset;  // From the thread pointer.
+
+constexpr uint64_t RoundUpToMappingUnit(uint64_t size) {
+  return (size + kMappingUnit - 1) & -kMappingUnit;
+}
 
 inline bool MaySyscall() { return !abi::LoadRelaxed(weft_image.sandboxed); }
 

@@ -30,6 +30,8 @@ bool ElfFile::IsLinked() const {
          (header.e_type == ET_EXEC || header.e_type == ET_DYN);
 }
 
+uint32_t ElfFile::AddressSize() const { return gelf_getclass(elf_.get()) == ELFCLASS32 ? 4 : 8; }
+
 std::vector<ElfFile::Section> ElfFile::Sections(std::string_view name) const {
   std::vector<Section> sections;
   size_t names = 0;

@@ -24,6 +24,8 @@ class ElfFile {
 
   // Whether it is an executable or a shared library, as opposed to an object file.
   bool IsLinked() const;
+  // 4 or 8.
+  uint32_t AddressSize() const;
   std::vector<Section> Sections(std::string_view name) const;
 
  private:

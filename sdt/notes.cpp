@@ -10,7 +10,7 @@ namespace {
 constexpr uint32_t kNoteType = 3;
 constexpr std::string_view kOwner("stapsdt\0", 8);
 // A linker leaves the offset within a dropped section, and no code lies in a file's own header.
-constexpr uint64_t kLowestCode = 0x200;
+constexpr uint64_t kLowestCodePerAddressByte = 0x40;
 
 template <typename T>
 T Take(std::string_view& bytes) {
@@ -35,18 +35,21 @@ std::string TakeText(std::string_view& bytes) {
 
 std::vector<Note> ReadNotes(const ElfFile& file) {
   std::vector<Note> notes;
+  const uint32_t address_size = file.AddressSize();
+  const auto take_address = [address_size](std::string_view& bytes) -> uint64_t {
+    return address_size == 4 ? Take<uint32_t>(bytes) : Take<uint64_t>(bytes);
+  };
   for (const ElfFile::Section& section : file.Sections(".note.stapsdt")) {
     for (std::string_view rest = section.bytes; rest.size() >= sizeof(Elf64_Nhdr);) {
       const auto header = Take<Elf64_Nhdr>(rest);
       const std::string_view owner = TakePadded(rest, header.n_namesz);
       std::string_view body = TakePadded(rest, header.n_descsz);
-      if (header.n_type != kNoteType || owner != kOwner || body.size() < 3 * sizeof(uint64_t))
-        continue;
-      const auto address = Take<uint64_t>(body);
-      Take<uint64_t>(body);  // The base, which matters only after prelinking.
-      const auto semaphore = Take<uint64_t>(body);
+      if (header.n_type != kNoteType || owner != kOwner || body.size() < 3 * address_size) continue;
+      const auto address = take_address(body);
+      take_address(body);  // The base, which matters only after prelinking.
+      const auto semaphore = take_address(body);
       Note note{address, semaphore, TakeText(body), TakeText(body), TakeText(body)};
-      if (address >= kLowestCode) notes.push_back(std::move(note));
+      if (address >= kLowestCodePerAddressByte * address_size) notes.push_back(std::move(note));
     }
   }
   return notes;

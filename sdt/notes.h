@@ -13,7 +13,7 @@ struct Note {
   std::string arguments;
 };
 
-// Those of a 64-bit file, up to any damage. Notes of code that the linker dropped are left out.
+// Those up to any damage. Notes of code that the linker dropped are left out.
 std::vector<Note> ReadNotes(const ElfFile& file);
 
 }  // namespace weft::sdt

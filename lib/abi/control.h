@@ -39,7 +39,19 @@ struct Offer {
 };
 
 enum class FullPolicy : uint32_t { kDiscard, kBlock, kOverwrite };
-enum class Clock : uint32_t { kMonotonic, kCycleCounter };
+enum class Clock : uint32_t {
+  kMonotonic,
+  kTimeStampCounter,  // x86's
+  kVirtualCounter,    // Arm's
+#ifdef __aarch64__
+  kCycleCounter = kVirtualCounter,
+#else
+  kCycleCounter = kTimeStampCounter,
+#endif
+};
+// A process under an emulator cannot read its consumer's counter. It gives CLOCK_MONOTONIC instead,
+// with this bit set.
+inline constexpr uint64_t kMonotonicTag = uint64_t{1} << 63;
 
 enum SlotOption : uint32_t {
   kAwaitOwner = 1,      // A new module waits for as long as the owner lives.
@@ -127,7 +139,9 @@ struct Control {
 };
 static_assert(offsetof(Control, slots) == 128);
 
-constexpr uint64_t RoundUpToPage(uint64_t size) { return (size + kPageSize - 1) & -kPageSize; }
+constexpr uint64_t RoundUpToPage(uint64_t size) {
+  return (size + kPageSize - 1) & -uint64_t{kPageSize};
+}
 inline constexpr uint64_t kControlSize = RoundUpToPage(sizeof(Control));
 
 // Whether Slot::owner names a live consumer. The kernel clears the id when that dies.

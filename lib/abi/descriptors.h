@@ -18,6 +18,7 @@ enum class EntryKind : uint16_t {
   // The records of the group with these flags hold the stack pointer, less 8, in place of the
   // frame. The body is an instruction that gives the frame: lea OFFSET(%rsp), %rax.
   kFrame = 3,
+  kTarget = 4,  // A Target. Left out where that has its defaults.
 };
 
 struct EntryHeader {
@@ -27,6 +28,15 @@ struct EntryHeader {
   int32_t flags;  // For a group: its first Flag's address, less this header's.
 };
 static_assert(sizeof(EntryHeader) == 12);
+
+struct Target {
+  uint8_t pointer_size = 8;  // Also that of a sequence's count.
+
+  template <typename Archive>
+  void Transfer(Archive& archive) {
+    archive(pointer_size);
+  }
+};
 
 // A hash of a type's description, so that equal types are stored once. 0 is no type.
 using TypeKey = uint64_t;
@@ -62,7 +72,7 @@ enum class PointerUse : uint8_t {
 };
 
 enum class Extent : uint8_t {
-  kCount,  // A 64-bit count at offset `second`.
+  kCount,  // A count at offset `second`, as wide as a pointer.
   kEnd,    // An end pointer at offset `second`.
   kFixed,  // `count`
 };

@@ -8,7 +8,9 @@
 namespace weft::abi {
 
 inline constexpr uint32_t kModuleVersion = 1;
+// The smallest and the largest page of any supported CPU.
 inline constexpr size_t kPageSize = 4096;
+inline constexpr size_t kMaxPageSize = 65536;
 
 inline constexpr char kFlagsSection[] = "weft_flags";
 inline constexpr char kFlagsEndSection[] = "weft_flags_end";
@@ -26,7 +28,7 @@ struct Flag {
 };
 
 // How a site hands over its payload of 64-bit words. Values up to kMaxRegisterWords mean that many
-// words, in the registers of the first arguments.
+// words, in the registers of the first arguments. x86-32 has only kBlockEntry.
 inline constexpr uint32_t kMaxRegisterWords = 6;
 inline constexpr uint32_t kResultEntry = 7;  // One word, in the register of a function's result.
 inline constexpr uint32_t kBlockEntry = 8;   // The words' address, and their size in bytes.
@@ -51,7 +53,14 @@ struct Module {
   } read_only[2];
   uintptr_t spare[5];
 };
-static_assert(sizeof(Module) == 256 && offsetof(Module, entries) == 48);
+
+// The same for a target whose pointers have `pointer_size` bytes. All from the entries on is zeros.
+inline constexpr size_t kModuleSize = 256;
+constexpr size_t EntryOffset(size_t pointer_size, uint32_t entry) {
+  return 8 + (5 + entry) * pointer_size;
+}
+static_assert(sizeof(Module) <= kModuleSize &&
+              offsetof(Module, entries) == EntryOffset(sizeof(void*), 0));
 
 // What compiled code tells kNotifySymbol(what, and four values) around certain calls.
 enum class Notification : uint32_t {

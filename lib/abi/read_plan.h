@@ -23,7 +23,7 @@ struct ReadPlan {
 enum class ReadKind : uint8_t {
   kObject,    // `limit` bytes.
   kText,      // Up to a NUL, or `limit` bytes.
-  kCounted,   // As many elements as the 64-bit count at `extent_offset` says, within `limit` bytes.
+  kCounted,   // As many elements as the size_t at `extent_offset` says, within `limit` bytes.
   kRange,     // Up to the address at `extent_offset`, within `limit` bytes.
   kTextUpTo,  // As kText, but no more than the int at `extent_offset` says, unless that is
               // negative.

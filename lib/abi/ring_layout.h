@@ -56,7 +56,7 @@ struct RangeLayout {
   uint64_t plans = 0;
   uint64_t data = 0;
   uint64_t data_stride = 0;
-  uint64_t size = 0;  // 0 if the configuration is not valid.
+  uint64_t size = 0;  // Whole pages of any size. 0 if the configuration is not valid.
 };
 
 constexpr RangeLayout LayOut(const SlotConfig& config) {
@@ -74,7 +74,8 @@ constexpr RangeLayout LayOut(const SlotConfig& config) {
   layout.plans = RoundUpToPage(layout.tables + rings * layout.table_stride);
   layout.data = RoundUpToPage(layout.plans + config.plans_size);
   layout.data_stride = uint64_t{count} << config.sub_buffer_shift;
-  layout.size = layout.data + rings * layout.data_stride;
+  layout.size =
+      (layout.data + rings * layout.data_stride + kMaxPageSize - 1) & -uint64_t{kMaxPageSize};
   return layout;
 }
 

@@ -79,11 +79,13 @@ void Append(std::vector<Operation>& operations, Operation operation) {
 
 class Builder {
  public:
-  Builder(const ProbeTable& table, Deref deref) : table_(table), deref_(deref) {}
+  Builder(const ProbeTable& table, Deref deref)
+      : table_(table), deref_(deref), pointer_size_(table.pointer_size()) {}
 
   EventFormat Build(const ProbeRef& probe) {
     EventFormat format;
     format.words_size = 8 * probe.probe->word_count;
+    format.pointer_size = pointer_size_;
     int total = kMaxValues;
     for (const abi::Argument& argument : probe.probe->arguments) {
       budget_ = std::clamp(total, 1, kMaxValuesPerField);
@@ -136,7 +138,7 @@ class Builder {
                        .element_size = 1},
                       source == 0 ? 0 : steps_[source - 1].level + 1,
                       is_text});
-    Use(context.at, 8);
+    Use(context.at, pointer_size_);
     return steps_.size();
   }
   // An object is read only as far as it is shown.
@@ -197,10 +199,12 @@ class Builder {
                     uint64_t bit_width) {
     const uint64_t bytes =
         bit_width != 0 ? (first_bit + std::min(bit_width, 8 * type.size) + 7) / 8 : type.size;
-    if (type.size > 16 || !std::has_single_bit(type.size) || bytes > context.room) {
+    // x86-32 has a long double and _BitInts of 12 bytes.
+    const bool widened = type.size == 12 && (type.kind == TypeKind::kFloat || type.count != 0);
+    if (type.size > 16 || (!std::has_single_bit(type.size) && !widened) || bytes > context.room) {
       return Placeholder(ValueKind::kUnavailable);
     }
-    const auto size = static_cast<uint8_t>(type.size);
+    const auto size = static_cast<uint8_t>(std::bit_ceil(type.size));
     Built built{{.size = size}, {.kind = Kind::kCopy, .at = context.at, .size = size}};
     built.type.is_signed =
         type.kind == TypeKind::kSigned || (type.kind != TypeKind::kFloat && type.detail != 0);
@@ -348,14 +352,16 @@ class Builder {
   }
 
   Built BuildPointer(const abi::Type& type, const Context& outer) {
-    if (type.size < 8 || type.first > type.size - 8) return Placeholder(ValueKind::kUnavailable);
+    if (type.size < pointer_size_ || type.first > type.size - pointer_size_)
+      return Placeholder(ValueKind::kUnavailable);
     Context context = outer.Inside(type.first);
     const auto use = static_cast<PointerUse>(type.detail);
     const abi::Type& pointee = table_.TypeOf(type.element);
     if (type.element == 0 || (use == PointerUse::kPlain && deref_ != Deref::kAll)) {
-      Use(context.at, 8);
-      return {{.kind = ValueKind::kAddress, .size = 8},
-              {.kind = Kind::kCopy, .at = context.at, .size = 8}};
+      Use(context.at, pointer_size_);
+      Operation copy{.kind = Kind::kCopy, .at = context.at, .size = 8};
+      if (pointer_size_ < 8) copy = {.kind = Kind::kBits, .at = context.at, .size = 8, .count = 32};
+      return {{.kind = ValueKind::kAddress, .size = 8}, std::move(copy)};
     }
     if (use == PointerUse::kReference || use == PointerUse::kOwner ||
         pointee.kind != TypeKind::kChar) {
@@ -375,7 +381,8 @@ class Builder {
 
   Built BuildSequence(const abi::Type& type, const Context& outer) {
     const auto extent = static_cast<abi::Extent>(type.detail);
-    if (type.size < 8 || std::max(type.first, type.second) > type.size - 8 || type.stride == 0 ||
+    if (type.size < pointer_size_ ||
+        std::max(type.first, type.second) > type.size - pointer_size_ || type.stride == 0 ||
         type.stride > UINT32_MAX || extent > abi::Extent::kFixed) {
       return Placeholder(ValueKind::kUnavailable);
     }
@@ -392,7 +399,7 @@ class Builder {
                         .stride = type.stride};
     steps_.back().read.extent_offset = operation.second;
     steps_.back().read.element_size = type.stride;
-    Use(outer.at + type.second, 8);
+    Use(outer.at + type.second, pointer_size_);
 
     const uint64_t most = extent == abi::Extent::kFixed ? type.count : UINT64_MAX;
     if (type.is_text) {
@@ -420,15 +427,15 @@ class Builder {
   }
 
   Built BuildShortString(const abi::Type& type, const Context& outer) {
-    if (type.size != 24) return Placeholder(ValueKind::kUnavailable);
-    Context context = outer.Inside(16);
+    if (type.size != 3 * pointer_size_) return Placeholder(ValueKind::kUnavailable);
+    Context context = outer.Inside(2 * pointer_size_);
     context.vouched = outer.vouched;
     budget_ -= static_cast<int>(TextLimit(context) / 32);
     const uint32_t source = AddStep(ReadKind::kCounted, context, TextLimit(context), true);
     abi::ReadStep& read = steps_.back().read;
     read.options |= abi::kGuarded;
     read.guard_offset = outer.at.offset;
-    read.extent_offset = outer.at.offset + 8;
+    read.extent_offset = outer.at.offset + pointer_size_;
     return {{.kind = ValueKind::kText},
             {.kind = Kind::kShortString, .at = outer.at, .target = source}};
   }
@@ -469,6 +476,7 @@ class Builder {
 
   const ProbeTable& table_;
   Deref deref_;
+  uint32_t pointer_size_;
   int budget_ = 0;  // Values left for the field being built.
   std::vector<Step> steps_;
 };

@@ -60,6 +60,7 @@ struct EventFormat {
   std::vector<Field> fields;
   std::vector<Operation> operations;
   uint32_t words_size = 0;
+  uint32_t pointer_size = 8;  // Also that of a count.
   std::vector<abi::ReadStep> steps;
   // For each source, its place in a record: 0 for the words, n for step n - 1, or kNotRead.
   std::vector<uint16_t> source_places;

@@ -47,10 +47,11 @@ const uint8_t* PayloadEncoder::At(Location location, uint32_t size) const {
 
 uint64_t PayloadEncoder::ExtentOf(const Operation& operation) const {
   if (operation.extent == abi::Extent::kFixed) return operation.count;
-  const uint64_t word = WordAt({operation.at.source, static_cast<uint32_t>(operation.second)});
+  const uint64_t word = PointerAt({operation.at.source, static_cast<uint32_t>(operation.second)});
   const uint64_t count =
-      operation.extent == abi::Extent::kCount ? word : word - WordAt(operation.at);
-  if (static_cast<int64_t>(count) < 0) return 0;  // As the result of a failed read() is.
+      operation.extent == abi::Extent::kCount ? word : word - PointerAt(operation.at);
+  // Negative, as the result of a failed read() is.
+  if (count >> (8 * format_->pointer_size - 1) != 0) return 0;
   return operation.extent == abi::Extent::kCount ? count : count / operation.stride;
 }
 
@@ -113,7 +114,7 @@ void PayloadEncoder::PutList(const Operation& operation) {
   const Source& source = SourceOf(operation.target);
   const uint64_t size = ExtentOf(operation);
   uint64_t count = 0;
-  if (size != 0 && CheckRead(source, number, WordAt(operation.at))) {
+  if (size != 0 && CheckRead(source, number, PointerAt(operation.at))) {
     count = std::min<uint64_t>(size, source.size / operation.size);
     if (!operation.children.empty()) count = std::min<uint64_t>(count, operation.children.size());
   }
@@ -156,7 +157,7 @@ void PayloadEncoder::Run(const Operation& operation) {
     case Kind::kQuad: {
       const bool x87 = operation.kind == Kind::kX87;
       const uint64_t low = WordAt(at);
-      const uint64_t high = WordAt(at + 8) & (x87 ? UINT16_MAX : UINT64_MAX);
+      const uint64_t high = x87 ? LoadUnchecked<uint16_t>(At(at + 8, 2)) : WordAt(at + 8);
       Put(x87 ? X87ToDouble(low, high) : QuadToDouble(low, high));
       Put(low);
       Put(high);
@@ -177,21 +178,23 @@ void PayloadEncoder::Run(const Operation& operation) {
     case Kind::kText: {
       const uint16_t number = next_number_++;
       const Source& source = SourceOf(operation.target);
-      if (WordAt(at) == 0) {
+      if (PointerAt(at) == 0) {
         AddMark(number, Mark::kNull, 0);
-      } else if (CheckRead(source, number, WordAt(at)) && source.state == ReadState::kCut) {
+      } else if (CheckRead(source, number, PointerAt(at)) && source.state == ReadState::kCut) {
         AddMark(number, Mark::kCut, 0);
       }
       PutText(source.bytes, source.size);
       break;
     }
     case Kind::kCountedText:
-      PutPointedText(operation, WordAt(at), ExtentOf(operation));
+      PutPointedText(operation, PointerAt(at), ExtentOf(operation));
       break;
     case Kind::kShortString: {
-      const uint8_t* object = At(at, 24);
-      if ((object[0] & 1) != 0) return PutPointedText(operation, WordAt(at + 16), WordAt(at + 8));
-      PutCountedText(object + 1, std::min(object[0] >> 1, 23), 0, next_number_++);
+      const int word = static_cast<int>(format_->pointer_size);
+      const uint8_t* object = At(at, 3 * word);
+      if ((object[0] & 1) != 0)
+        return PutPointedText(operation, PointerAt(at + 2 * word), PointerAt(at + word));
+      PutCountedText(object + 1, std::min(object[0] >> 1, 3 * word - 1), 0, next_number_++);
       break;
     }
     case Kind::kList:
@@ -212,14 +215,15 @@ void PayloadEncoder::Run(const Operation& operation) {
     case Kind::kPointer: {
       const uint16_t number = next_number_++;
       const bool read =
-          WordAt(at) != 0 && CheckRead(SourceOf(operation.target), number, WordAt(at));
-      Put(WordAt(at));
+          PointerAt(at) != 0 && CheckRead(SourceOf(operation.target), number, PointerAt(at));
+      Put(PointerAt(at));
       Put(read);
       if (read) Run(operation.children);
       break;
     }
     case Kind::kReference: {
-      const int unread = CheckRead(SourceOf(operation.target), next_number_++, WordAt(at)) ? 0 : 1;
+      const int unread =
+          CheckRead(SourceOf(operation.target), next_number_++, PointerAt(at)) ? 0 : 1;
       unread_depth_ += unread;
       Run(operation.children);
       unread_depth_ -= unread;

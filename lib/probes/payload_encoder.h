@@ -26,6 +26,10 @@ class PayloadEncoder {
   // Zeros, where nothing was read.
   const uint8_t* At(Location location, uint32_t size) const;
   uint64_t WordAt(Location location) const { return LoadUnchecked<uint64_t>(At(location, 8)); }
+  // A pointer or a count.
+  uint64_t PointerAt(Location location) const {
+    return format_->pointer_size == 8 ? WordAt(location) : LoadUnchecked<uint32_t>(At(location, 4));
+  }
   uint64_t ExtentOf(const Operation& operation) const;
 
   void Run(const std::vector<Operation>& operations);

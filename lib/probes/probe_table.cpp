@@ -67,6 +67,9 @@ Result<ProbeTable> ProbeTable::Parse(const ModuleImage& image) {
     if (ok && header.kind == abi::EntryKind::kFrame) {
       ok = FrameShift(body).has_value();
       frame_shifts[first] = FrameShift(body).value_or(0);
+    } else if (ok && header.kind == abi::EntryKind::kTarget) {
+      ok = abi::Decoder::Decode(body, table.target_) &&
+           (table.pointer_size() == 4 || table.pointer_size() == 8);
     } else if (ok && header.kind == abi::EntryKind::kType) {
       abi::Type type;
       ok = abi::Decoder::Decode(body, type);

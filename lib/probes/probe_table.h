@@ -40,6 +40,7 @@ class ProbeTable {
 
   // By the index of their flags. Padding has no probe.
   const std::vector<ProbeRef>& probes() const { return probes_; }
+  uint32_t pointer_size() const { return target_.pointer_size; }
   // An opaque type, if `key` is unknown.
   const abi::Type& TypeOf(abi::TypeKey key) const;
   // All of a probe's class but its fields.
@@ -49,6 +50,7 @@ class ProbeTable {
   ProbeTable() = default;
 
   std::string module_;
+  abi::Target target_;
   std::vector<abi::ProbeGroup> groups_;
   std::unordered_map<abi::TypeKey, abi::Type> types_;
   std::vector<ProbeRef> probes_;

@@ -5,6 +5,7 @@
 #include <ctime>
 
 #include "base/file.h"
+#include "recording/cycle_counter.h"
 
 namespace weft::recording {
 namespace {
@@ -18,7 +19,9 @@ abi::Clock ChooseClock() {
   if (forced != nullptr && std::string_view(forced) == "monotonic") return abi::Clock::kMonotonic;
   const Result<std::string> source =
       ReadFile("/sys/devices/system/clocksource/clocksource0/current_clocksource");
-  return source && *source == "tsc\n" ? abi::Clock::kCycleCounter : abi::Clock::kMonotonic;
+  const bool usable = source && *source == fmt::format("{}\n", kCounterClockSource) &&
+                      ReadCycleCounter() < abi::kMonotonicTag / 2;
+  return usable ? abi::Clock::kCycleCounter : abi::Clock::kMonotonic;
 }
 
 // The tightest of a few tries, since any one can be interrupted.
@@ -26,9 +29,9 @@ ClockMap::Sample SampleCycleCounter() {
   ClockMap::Sample best{};
   uint64_t best_width = UINT64_MAX;
   for (int i = 0; i < 4; ++i) {
-    const uint64_t before = __builtin_ia32_rdtsc();
+    const uint64_t before = ReadCycleCounter();
     const uint64_t nanos = MonotonicNow();
-    const uint64_t width = __builtin_ia32_rdtsc() - before;
+    const uint64_t width = ReadCycleCounter() - before;
     if (width < best_width) best = {before + width / 2, nanos};
     best_width = std::min(best_width, width);
   }
@@ -78,6 +81,12 @@ void ClockMap::TakeSample() {
 }
 
 std::optional<ClockMap::Segment> ClockMap::Find(uint64_t ticks) {
+  if (ticks >= abi::kMonotonicTag) {
+    const uint64_t start = samples_.front().nanos;
+    const Segment so_far{start | abi::kMonotonicTag, MonotonicNow() + kTolerance - start, start,
+                         uint64_t{1} << 32};
+    return so_far.Holds(ticks) ? std::optional(so_far) : std::nullopt;
+  }
   if (ticks >= samples_.back().ticks) TakeSample();
   const auto next = std::ranges::upper_bound(samples_, ticks, {}, &Sample::ticks);
   if (next == samples_.begin() || next == samples_.end()) {

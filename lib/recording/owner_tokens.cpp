@@ -30,11 +30,11 @@ std::list<Keeper>& Keepers() {
 }
 
 robust_list* NodeOf(uint32_t& word) {
-  return reinterpret_cast<robust_list*>(reinterpret_cast<uint8_t*>(&word) - abi::kPageSize);
+  return reinterpret_cast<robust_list*>(reinterpret_cast<uint8_t*>(&word) - abi::kMaxPageSize);
 }
 
 void StartKeeper(Keeper& keeper) {
-  keeper.head = {{&keeper.head.list}, abi::kPageSize, nullptr};
+  keeper.head = {{&keeper.head.list}, abi::kMaxPageSize, nullptr};
   std::promise<uint32_t> started;
   std::future<uint32_t> tid = started.get_future();
   std::thread([&keeper, started = std::move(started)]() mutable {

@@ -87,9 +87,9 @@ Result<SharedFile> SharedFile::Open(ScopedFd fd) {
   }
   SharedFile file;
   WEFT_TRY_VALUE(pages,
-                 Mapping::Map(-1, 0, abi::kPageSize + abi::kControlSize, PROT_READ | PROT_WRITE,
+                 Mapping::Map(-1, 0, abi::kMaxPageSize + abi::kControlSize, PROT_READ | PROT_WRITE,
                               MAP_PRIVATE | MAP_ANONYMOUS, "its control page"));
-  if (mmap(pages.data() + abi::kPageSize, abi::kControlSize, PROT_READ | PROT_WRITE,
+  if (mmap(pages.data() + abi::kMaxPageSize, abi::kControlSize, PROT_READ | PROT_WRITE,
            MAP_SHARED | MAP_FIXED, fd.get(), 0) == MAP_FAILED) {
     return FailErrno("cannot map its control page");
   }
@@ -175,7 +175,7 @@ Result<> SlotClaim::LayOutRange(abi::SlotConfig config, BufferSizes sizes) {
   config.size = config_.size;
   if (layout_.size > config_.size) {
     // Ranges are never unmapped under writers, so doubling bounds how many a process collects.
-    config.size = std::max(layout_.size, std::min(2 * config_.size, room / 8) & -abi::kPageSize);
+    config.size = std::max(layout_.size, std::min(2 * config_.size, room / 8) & -abi::kMaxPageSize);
     config.offset = abi::AddRelaxed(control.cursor, config.size);
     const uint64_t wanted = std::min(config.offset + config.size + abi::kFileSlack, most);
     // The seal refuses it if someone else has made the file longer still.
@@ -197,6 +197,8 @@ Result<> SlotClaim::LayOutRange(abi::SlotConfig config, BufferSizes sizes) {
 
 void SlotClaim::Publish() {
   abi::Slot& shared = slot();
+  // Keeps the store that cleared the epoch ahead. Pairs with the fence in the runtime's BuildView.
+  __atomic_thread_fence(__ATOMIC_RELEASE);
   shared.config = config_;
   shared.last_epoch = epoch_;
   abi::StoreRelaxed(shared.unplaced_lost, 0);

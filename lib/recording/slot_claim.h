@@ -17,7 +17,7 @@ class SharedFile {
   static Result<SharedFile> Open(ScopedFd fd);
 
   abi::Control& control() const {
-    return *reinterpret_cast<abi::Control*>(pages_.data() + abi::kPageSize);
+    return *reinterpret_cast<abi::Control*>(pages_.data() + abi::kMaxPageSize);
   }
   ino_t inode() const { return inode_; }
   int fd() const { return fd_.get(); }

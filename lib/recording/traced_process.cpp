@@ -179,6 +179,7 @@ bool TracedProcess::UpdateModules() {
     const abi::ModuleState state = abi::LoadAcquire(control.modules[i].state);
     abi::ModuleEntry entry = control.modules[i];
     entry.state = state;
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);  // Keeps the copy ahead of the second look.
     // An entry that is being rewritten comes with a request of its own.
     if (state == abi::ModuleState::kUnused || state == abi::ModuleState::kUnloaded ||
         abi::LoadAcquire(control.modules[i].state) != state ||

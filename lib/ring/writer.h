@@ -66,6 +66,9 @@ Outcome TryMakeRoom(const Ring& ring, Port& port, uint64_t commit, uint64_t gate
   const uint64_t position = ((commit >> abi::kCountBits) | ring.Capacity()) + 1;
   port.Try({ring.header, commit, gate, &ring.Entry(generation + 1), &next, sizeof next,
             &ring.header->commit, position << abi::kCountBits});
+  // A reader must see the new generation before any byte that it overwrites. Pairs with the fence
+  // in Reader::SkipOverwritten. A writer that comes between has passed through the kernel's locks.
+  __atomic_thread_fence(__ATOMIC_RELEASE);
   return Outcome::kAgain;
 }
 

@@ -77,7 +77,7 @@ int __weft_check_format(const char* format, ...) __attribute__((__format__(__pri
 
 struct __weft_array {
   const volatile void* data;
-  __INT64_TYPE__ count;
+  __PTRDIFF_TYPE__ count;
 };
 
 #ifdef __cplusplus
@@ -110,7 +110,7 @@ WEFT_NO_TRACE __attribute__((__always_inline__, __nodebug__)) inline
   return __builtin_addressof(value);
 }
 WEFT_NO_TRACE __attribute__((__always_inline__, __nodebug__)) inline __weft_array __weft_elements(
-    const volatile void* data, __INT64_TYPE__ count) {
+    const volatile void* data, __PTRDIFF_TYPE__ count) {
   __weft_array array = {data, count};
   return array;
 }
