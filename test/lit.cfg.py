@@ -1,6 +1,7 @@
 # flake8: noqa: F821
 # lit provides `config`.
 import os
+import platform
 import sys
 
 import lit.formats
@@ -35,3 +36,8 @@ config.substitutions += [
 ]
 if os.geteuid() == 0:
     config.available_features.add("root")
+
+config.available_features.add(lit_config.params.get("cpu", platform.machine()))
+if "cpu" in lit_config.params:
+    cross = os.path.join(config.test_source_root, "cpus", "Inputs", "lit.cross.cfg.py")
+    lit_config.load_config(config, cross)

@@ -1,0 +1,31 @@
+# flake8: noqa: F821
+# Turns the suite into that of another CPU, by putting stand_in.py on the PATH in the place of the
+# compilers. lit's parameters:
+#
+#   cpu=i386 or aarch64
+#   work=FOLDER   for the tests' files, in place of build/test/CPU
+#   guest=SOCKET  of a running guest.py, which then makes the recordings in place of qemu-user
+import os
+import shlex
+import shutil
+import sys
+
+cpu = lit_config.params["cpu"]
+guest = lit_config.params.get("guest")
+if cpu not in ("i386", "aarch64"):
+    lit_config.fatal(f"cpu={cpu}: write i386 or aarch64")
+config.name += f" on {cpu}"
+config.test_exec_root = lit_config.params.get("work", os.path.join(config.test_exec_root, cpu))
+if cpu == "aarch64" and not guest:
+    config.available_features.add("qemu-user")
+
+folder = os.path.join(config.test_exec_root, "stand-ins")
+os.makedirs(folder, exist_ok=True)
+program = os.path.join(config.test_source_root, "cpus", "Inputs", "stand_in.py")
+for name in ["weft-cc", "weft-c++", "clang", "clang++"] + ["tracectl"] * bool(guest):
+    real = shutil.which(name, path=config.environment["PATH"])
+    with open(os.path.join(folder, name), "w") as script:
+        command = shlex.join([sys.executable, "-S", program, cpu, guest or "", real])
+        script.write(f'#!/bin/sh\nexec {command} "$@"\n')
+    os.chmod(script.name, 0o755)
+config.environment["PATH"] = folder + os.pathsep + config.environment["PATH"]
