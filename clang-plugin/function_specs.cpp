@@ -6,6 +6,7 @@
 #include <llvm/IR/Module.h>
 
 #include "clang-plugin/annotations.h"
+#include "clang-plugin/clang_version.h"
 #include "clang-plugin/values.h"
 
 namespace weft::plugin {
@@ -47,8 +48,7 @@ std::string ParameterName(const clang::FunctionDecl& function, unsigned index, b
 // What goes into or comes out of a secret class is as secret as what is in it.
 bool IsMemberOfSecretClass(const clang::FunctionDecl& function) {
   const auto* method = llvm::dyn_cast<clang::CXXMethodDecl>(&function);
-  return method != nullptr &&
-         IsSecretType(function.getASTContext().getRecordType(method->getParent()));
+  return method != nullptr && IsSecretType(TypeOfRecord(*method->getParent()));
 }
 
 bool HasSecretResult(const clang::FunctionDecl& function) {

@@ -36,13 +36,29 @@ std::string OwnFolder() {
   return path.substr(0, path.rfind('/') + 1);
 }
 
+std::string PluginFor(const std::string& version) {
+  return OwnFolder() + "weft-clang-" + version + ".so";
+}
+
+// As in "19 or 22".
+std::string InstalledVersions() {
+  std::string versions;
+  for (int version = 1; version < 100; ++version) {
+    if (access(PluginFor(std::to_string(version)).c_str(), F_OK) != 0) continue;
+    versions += (versions.empty() ? "" : " or ") + std::to_string(version);
+  }
+  return versions;
+}
+
 [[gnu::constructor]] void LoadPlugin() {
   const std::string version = HostMajorVersion();
-  const std::string path = OwnFolder() + "weft-clang-" + version + ".so";
-  if (access(path.c_str(), F_OK) != 0 && version != WEFT_LLVM_VERSION) {
-    Refuse("this plugin is for Clang " WEFT_LLVM_VERSION ", but the compiler is " +
+  const std::string path = PluginFor(version);
+  if (access(path.c_str(), F_OK) != 0) {
+    const std::string versions = InstalledVersions();
+    if (versions.empty()) Refuse("there is no " + path + "; move Weft's tree as a whole");
+    Refuse("this plugin is for Clang " + versions + ", but the compiler is " +
            (version.empty() ? "not a Clang that takes plugins" : "Clang " + version) +
-           "; build with weft-cc or clang-" WEFT_LLVM_VERSION);
+           "; build with weft-cc or clang-" + versions.substr(0, versions.find(' ')));
   }
   if (dlopen(path.c_str(), RTLD_LAZY) == nullptr) Refuse(dlerror());
 }

@@ -8,7 +8,7 @@
 
 #include "clang-plugin/annotations.h"
 #include "clang-plugin/call_selection.h"
-#include "clang-plugin/clang_version.h"
+#include "clang-plugin/clang_internals.h"
 #include "clang-plugin/errors.h"
 #include "clang-plugin/function_specs.h"
 #include "clang-plugin/names.h"

@@ -20,6 +20,7 @@ llvm::Error Apply(llvm::StringRef argument, Options& options, bool& calls_given)
     return llvm::createStringError("-fplugin-arg-weft-" + argument + ": " + reason);
   };
   const auto [key, value] = argument.split('=');
+  if (key == "stamp") return llvm::Error::success();  // Only for build caches to see.
   if (!llvm::is_contained(
           {"provider", "functions", "include", "exclude", "list", "min-size", "calls"}, key)) {
     return fail(

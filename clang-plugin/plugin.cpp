@@ -2,6 +2,7 @@
 #include <clang/Basic/TargetInfo.h>
 #include <clang/Frontend/FrontendPluginRegistry.h>
 #include <clang/Lex/Preprocessor.h>
+#include <dlfcn.h>
 
 #include "clang-plugin/errors.h"
 #include "clang-plugin/module_marker.h"
@@ -42,8 +43,11 @@ std::string Obstacle(const clang::CompilerInstance& compiler) {
   return "";
 }
 
-// Puts the lists among the file's dependencies, so that changing one rebuilds it.
-void AddDependencies(clang::CompilerInstance& compiler, const std::vector<std::string>& paths) {
+// Puts the lists and this plugin among the file's dependencies, so that changing one rebuilds it.
+void AddDependencies(clang::CompilerInstance& compiler, std::vector<std::string> paths) {
+  if (Dl_info self{}; dladdr(reinterpret_cast<void*>(&AddDependencies), &self) != 0) {
+    paths.emplace_back(self.dli_fname);
+  }
   clang::PPCallbacks* callbacks = compiler.getPreprocessor().getPPCallbacks();
   for (const std::string& path : paths) {
     const clang::OptionalFileEntryRef file = compiler.getFileManager().getOptionalFileRef(path);

@@ -1,6 +1,6 @@
 #include "clang-plugin/selection_list.h"
 
-#include <llvm/ADT/StringSwitch.h>
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/ConvertUTF.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/MemoryBuffer.h>
@@ -12,10 +12,10 @@ constexpr uint64_t kMaxListSize = 16 << 20;
 
 // Whether a section or category includes. The synonyms are those of XRay's and PGO's lists.
 std::optional<bool> Includes(llvm::StringRef word) {
-  return llvm::StringSwitch<std::optional<bool>>(word.trim().lower())
-      .Cases("include", "always", "allow", "weft", "*", true)
-      .Cases("exclude", "never", "skip", "forbid", "ignore", false)
-      .Default(std::nullopt);
+  const std::string name = word.trim().lower();
+  if (llvm::is_contained({"include", "always", "allow", "weft", "*"}, name)) return true;
+  if (llvm::is_contained({"exclude", "never", "skip", "forbid", "ignore"}, name)) return false;
+  return std::nullopt;
 }
 
 llvm::Expected<std::string> ReadText(llvm::StringRef path) {

@@ -6,6 +6,7 @@
 
 #include "abi/descriptor_encoding.h"
 #include "clang-plugin/annotations.h"
+#include "clang-plugin/clang_version.h"
 #include "clang-plugin/library_types.h"
 
 namespace weft::plugin {
@@ -200,7 +201,7 @@ void TypeTable::AddMembers(abi::Type& type, const clang::RecordDecl& record, uin
     if (type.members.size() <= kMaxMembers) type.members.push_back(std::move(member));
   };
   if (base != nullptr) {
-    const abi::TypeKey whole = IsSecretType(context_.getRecordType(base))
+    const abi::TypeKey whole = IsSecretType(TypeOfRecord(*base))
                                    ? Add({.kind = TypeKind::kSecret})
                                    : DescribeLibraryType(*this, record, hops);
     if (whole != 0) return add({record.getNameAsString(), whole, bit_offset});
@@ -232,7 +233,7 @@ void TypeTable::AddMembers(abi::Type& type, const clang::RecordDecl& record, uin
       if (hidden.name == name) hidden.name = "base::" + name;
     }
     add({name, secret ? Add({.kind = TypeKind::kSecret}) : Describe(field->getType(), hops), offset,
-         field->isBitField() ? field->getBitWidthValue(context_) : 0});
+         field->isBitField() ? BitWidth(*field) : 0});
   }
   // All members of a union are the same bytes.
   const auto own = llvm::drop_begin(type.members, first);

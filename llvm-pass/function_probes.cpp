@@ -4,9 +4,25 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 
+#include "llvm-pass/llvm_version.h"
 #include "llvm-pass/unwinding.h"
 
 namespace weft::pass {
+namespace {
+
+// So that a debugger stops where it can see the arguments, the site becomes part of the first line.
+void MovePastArgumentStores(llvm::IRBuilder<>& builder) {
+  const auto first = std::find_if(builder.GetInsertPoint(), builder.GetInsertBlock()->end(),
+                                  [](const llvm::Instruction& instruction) {
+                                    return instruction.getDebugLoc() ||
+                                           instruction.isTerminator() ||
+                                           (llvm::isa<llvm::CallBase>(instruction) &&
+                                            !llvm::isa<llvm::IntrinsicInst>(instruction));
+                                  });
+  if (first->getDebugLoc()) builder.SetInsertPoint(&*first);
+}
+
+}  // namespace
 
 void AddEntryAndReturnSites(llvm::Function& function, const SiteBuilder& sites) {
   llvm::SmallVector<llvm::Value*> sources = {nullptr};
@@ -15,6 +31,7 @@ void AddEntryAndReturnSites(llvm::Function& function, const SiteBuilder& sites) 
   llvm::BasicBlock& entry = function.getEntryBlock();
   llvm::IRBuilder<> builder(&entry, entry.getFirstNonPHIOrDbgOrAlloca());
   builder.SetCurrentDebugLocation({});  // Part of the prologue, which debuggers step over.
+  if (kPrologueEndsInFirstBlock && function.hasOptNone()) MovePastArgumentStores(builder);
   sites.Add(builder, abi::ProbeRole::kEntry, llvm::ArrayRef(sources).drop_front());
 
   for (llvm::BasicBlock& block : function) {

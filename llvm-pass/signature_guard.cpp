@@ -6,6 +6,7 @@
 #include <llvm/IR/PassInstrumentation.h>
 #include <llvm/Support/ModRef.h>
 
+#include "llvm-pass/llvm_version.h"
 #include "llvm-pass/probe_spec.h"
 
 namespace weft::pass {
@@ -90,6 +91,7 @@ void ReadThroughPointers(llvm::Function& function) {
   if (depth == 0) return;
   for (llvm::Argument& argument : function.args()) {
     argument.removeAttr(llvm::Attribute::WriteOnly);
+    ForgetOverwrites(argument);
     if (argument.hasAttribute(llvm::Attribute::ReadNone)) {
       argument.removeAttr(llvm::Attribute::ReadNone);
       argument.addAttr(llvm::Attribute::ReadOnly);

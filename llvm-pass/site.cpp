@@ -4,6 +4,8 @@
 #include <llvm/Support/ModRef.h>
 #include <llvm/Support/xxhash.h>
 
+#include "llvm-pass/llvm_version.h"
+
 namespace weft::pass {
 namespace {
 
@@ -60,7 +62,7 @@ llvm::CallInst* SiteBuilder::Call(llvm::IRBuilder<>& builder, abi::ProbeRole rol
   llvm::CallInst* call = builder.CreateCall(callee, words);
   // Or a local whose address is shown would count as escaped, and rule out tail calls.
   for (const auto [index, word] : llvm::enumerate(words)) {
-    if (word->getType()->isPointerTy()) call->addParamAttr(index, llvm::Attribute::NoCapture);
+    if (word->getType()->isPointerTy()) call->addParamAttr(index, NoCapture(module.getContext()));
   }
   return call;
 }

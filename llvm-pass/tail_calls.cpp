@@ -1,6 +1,5 @@
 #include "llvm-pass/tail_calls.h"
 
-#include <llvm/Analysis/CaptureTracking.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/InstIterator.h>
@@ -9,6 +8,7 @@
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Local.h>
 
+#include "llvm-pass/llvm_version.h"
 #include "llvm-pass/signature_guard.h"
 #include "llvm-pass/site.h"
 #include "llvm-pass/site_code.h"
@@ -89,7 +89,7 @@ bool IsGivenPartOfFrame(const llvm::CallBase& call) {
 // Whether a callee can reach the function's frame only through its arguments.
 bool IsFramePrivate(llvm::Function& function) {
   const auto escapes = [](const llvm::Value& value) {
-    return IsInFrame(value) && llvm::PointerMayBeCaptured(&value, true, true);
+    return IsInFrame(value) && MayEscape(value);
   };
   return !function.callsFunctionThatReturnsTwice() && llvm::none_of(function.args(), escapes) &&
          llvm::none_of(llvm::instructions(function), escapes);

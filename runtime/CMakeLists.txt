@@ -8,4 +8,4 @@ include(Runtimes.cmake)
 weft_add_runtimes(${sources})
 
 configure_file(include/weft/trace.h ${PROJECT_BINARY_DIR}/include/weft/trace.h COPYONLY)
-install(DIRECTORY include/weft DESTINATION include)
+install(DIRECTORY include/weft DESTINATION include COMPONENT dev)

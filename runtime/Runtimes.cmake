@@ -36,9 +36,13 @@ function(weft_add_runtime cpu suffix folder target_flags)
   target_link_options(weft${suffix} PRIVATE ${target_flags} -nostartfiles -fno-sanitize=all
     LINKER:--as-needed,-z,now,-z,nodelete,-z,defs,-z,noseparate-code
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libweft.map)
-  install(TARGETS weft${suffix} weft_static${suffix} DESTINATION ${folder})
   if(suffix)
+    install(TARGETS weft${suffix} weft_static${suffix} DESTINATION ${folder} COMPONENT ${cpu})
     set_target_properties(${objects} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  else()
+    install(TARGETS weft weft_static
+      LIBRARY DESTINATION lib COMPONENT runtime NAMELINK_COMPONENT dev
+      ARCHIVE DESTINATION lib COMPONENT dev)
   endif()
 endfunction()
 

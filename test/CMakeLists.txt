@@ -1,5 +1,8 @@
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 find_file(WEFT_LIT lit.py PATHS ${LLVM_PREFIX}/build/utils/lit NO_DEFAULT_PATH REQUIRED)
+foreach(version IN LISTS WEFT_LLVM_VERSIONS)
+  string(APPEND WEFT_LLVM_BINS "'${version}': '${LLVM${version}_BINDIR}', ")
+endforeach()
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 add_subdirectory(export)
 
@@ -17,3 +20,12 @@ file(GENERATE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/lit
 add_test(NAME lit COMMAND ${CMAKE_CURRENT_BINARY_DIR}/lit -v --show-unsupported
   ${CMAKE_CURRENT_BINARY_DIR})
 set_tests_properties(lit PROPERTIES TIMEOUT 3000)
+
+# What depends on the compiler runs under each other release too.
+foreach(version IN LISTS WEFT_LLVM_VERSIONS)
+  if(NOT version STREQUAL WEFT_LLVM_VERSION)
+    add_test(NAME lit_clang_${version} COMMAND ${CMAKE_CURRENT_BINARY_DIR}/lit -v -Dclang=${version}
+      "--filter=:: (compiler|events|lttng-ust|values)/" ${CMAKE_CURRENT_BINARY_DIR})
+    set_tests_properties(lit lit_clang_${version} PROPERTIES TIMEOUT 3000 RESOURCE_LOCK lit)
+  endif()
+endforeach()

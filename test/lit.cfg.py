@@ -13,9 +13,18 @@ config.excludes = ["Inputs"]
 config.test_source_root = os.path.join(config.weft_source, "test")
 config.test_exec_root = os.path.join(config.weft_build, "test")
 
+# -Dclang=22 runs the tests under that release.
+clang = lit_config.params.get("clang", config.llvm_version)
+if clang not in config.llvm_bins:
+    lit_config.fatal(f"this build has no plugin for Clang {clang}")
+config.llvm_bin = config.llvm_bins[clang]
+config.environment["WEFT_CLANG"] = clang
+config.available_features.update(f"clang-{version}" for version in config.llvm_bins)
+
 # Tests call tracectl, weft-cc, clang, FileCheck, not and split-file by name.
 config.environment["PATH"] = os.pathsep.join(
-    [os.path.join(config.weft_build, "bin"), config.llvm_bin, os.environ["PATH"]]
+    [os.path.join(config.weft_build, "bin"), config.llvm_bin]
+    + [config.llvm_bins[config.llvm_version], os.environ["PATH"]]
 )
 config.environment["PYTHONPATH"] = os.path.join(config.test_source_root, "Inputs")
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"

@@ -1,129 +1,131 @@
-// weft-cc and weft-c++: the matching Clang, with the plugin, the header and the runtime added.
+// weft-cc and weft-c++: the matching Clang, with the plugin, the headers and the runtime added.
 
+#include <spawn.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
-#include <cstring>
 #include <filesystem>
-#include <fstream>
-#include <iomanip>
-#include <string>
-#include <vector>
+#include <system_error>
 
+#include "cc/arguments.h"
+#include "cc/build_cache.h"
+#include "cc/installation.h"
+
+namespace weft::cc {
 namespace {
 
-using Words = std::vector<std::string>;
+constexpr char kLttngOption[] = "--lttng-ust";
+constexpr int kCannotRun = 127;
 
-bool IsOneOf(const std::string& word, std::initializer_list<const char*> choices) {
-  return std::ranges::find(choices, word) != choices.end();
+void Append(Words& words, const Words& more) {
+  words.insert(words.end(), more.begin(), more.end());
 }
 
-// Only to look at: Clang gets the response files themselves.
-void Expand(const std::string& word, int depth, Words& words) {
-  std::ifstream file;
-  if (word.starts_with('@') && depth < 8) file.open(word.substr(1));
-  if (!file.is_open()) return words.push_back(word);
-  for (std::string inner; file >> std::quoted(inner);) Expand(inner, depth + 1, words);
+// weft-cc-22 is for Clang 22.
+std::string WantedCompiler(const std::string& own_name) {
+  const std::string last = own_name.substr(own_name.rfind('-') + 1);
+  if (!last.empty() && last.find_first_not_of("0123456789") == std::string::npos) return last;
+  const char* chosen = std::getenv("WEFT_CLANG");
+  return chosen != nullptr ? chosen : "";
 }
 
-// Naming a library would turn a query, or the making of a precompiled header, into a link.
-bool Links(const Words& words) {
-  bool has_input = false;
-  bool headers = false;
-  for (size_t i = 0; i < words.size(); ++i) {
-    const std::string& word = words[i];
-    if (IsOneOf(word, {"-c", "-S", "-E", "-M", "-MM", "-r", "-Wl,-r", "-fsyntax-only",
-                       "--precompile", "--analyze"})) {
-      return false;
-    }
-    if (word.starts_with("-x")) {
-      headers = (word == "-x" && i + 1 < words.size() ? words[++i] : word).ends_with("-header");
-    } else if (IsOneOf(word, {"-o",
-                              "-I",
-                              "-L",
-                              "-D",
-                              "-U",
-                              "-MF",
-                              "-MT",
-                              "-MQ",
-                              "-include",
-                              "-isystem",
-                              "-iquote",
-                              "-include-pch",
-                              "-target",
-                              "-Xclang",
-                              "-mllvm",
-                              "--sysroot",
-                              "-Xlinker",
-                              "-Xassembler",
-                              "-Xpreprocessor",
-                              "-idirafter",
-                              "-imacros",
-                              "-isysroot",
-                              "-MJ",
-                              "-B"})) {
-      ++i;
-    } else if (word == "-" || !word.starts_with('-')) {
-      has_input |= !headers &&
-                   !IsOneOf(std::filesystem::path(word).extension(), {".h", ".hh", ".hpp", ".hxx"});
-    } else {
-      has_input |= word.starts_with("-l");
-    }
+// Options must follow the inputs, which they cannot after a "--".
+void DropEndOfOptions(Words& arguments) {
+  const auto end = std::ranges::find(arguments, "--");
+  if (end == arguments.end()) return;
+  for (auto input = arguments.erase(end); input != arguments.end(); ++input) {
+    if (input->starts_with('-') && *input != "-") input->insert(0, "./");
   }
-  return has_input;
 }
 
-// gold's partial links lose the flag that keeps descriptors alive, and mold's abort on SDT notes.
-bool NeedsAnotherLinker(const Words& words) {
-  const auto has = [&](std::initializer_list<const char*> choices) {
-    return std::ranges::any_of(words, [&](auto& word) { return IsOneOf(word, choices); });
-  };
-  return has({"-r", "-Wl,-r"}) && has({"-fuse-ld=gold", "-fuse-ld=mold"});
-}
-
-int Main(const Words& arguments) {
-  const std::string prefix =
-      std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
-  Words command = {
-      WEFT_COMPILER, "--start-no-unused-arguments", "-fplugin=" + prefix + "/lib/weft/weft.so",
-      "-idirafter",  prefix + "/include",           "--end-no-unused-arguments"};
-  command.insert(command.end(), arguments.begin(), arguments.end());
-
-  Words expanded;
-  for (const std::string& argument : arguments) Expand(argument, 0, expanded);
-  if (NeedsAnotherLinker(expanded)) command.emplace_back("-fuse-ld=bfd");
-  if (Links(expanded)) {
-    command.insert(command.end(), {"-L" + prefix + "/lib", "-Wl,--push-state,--as-needed", "-lweft",
-                                   "-Wl,--pop-state"});
-    // A static position-independent program crashes at start-up if it has a search path.
-    if (std::ranges::none_of(
-            expanded, [](auto& word) { return IsOneOf(word, {"-static", "-static-pie"}); })) {
-      command.insert(command.end(), {"-Xlinker", "-rpath", "-Xlinker", prefix + "/lib"});
-    }
+Words LinkArguments(const Installation& tree, const Request& request) {
+  const std::string folder = tree.Libraries(request.target);
+  if (!std::filesystem::exists(folder + "/libweft.a")) {
+    throw std::runtime_error("there is no runtime in " + folder +
+                             "; install Weft's for that target, as docs/building.md says");
   }
+  Words words = {"-L" + folder, "-Wl,--push-state,--as-needed", "-lweft", "-Wl,--pop-state"};
+  // A static position-independent program crashes at start-up if it has a search path.
+  if (!request.links_statically && tree.prefix() != "/usr") {
+    Append(words, {"-Xlinker", "-rpath", "-Xlinker", folder});
+  }
+  return words;
+}
 
+// With `wait`, returns the command's exit status. Otherwise this process becomes the command.
+int Run(Words command, bool wait) {
   std::vector<char*> pointers;
   pointers.reserve(command.size() + 1);
   for (std::string& word : command) pointers.push_back(word.data());
   pointers.push_back(nullptr);
-  execvp(pointers[0], pointers.data());
-  std::string built_with = WEFT_COMPILER_PATH;
-  pointers[0] = built_with.data();
-  execv(pointers[0], pointers.data());
-  std::fprintf(stderr,
-               "weft: cannot run " WEFT_COMPILER ": %s; install it, or put it on the PATH\n",
-               std::strerror(errno));
-  return 127;
+  pid_t child = 0;
+  if (!wait) execv(pointers[0], pointers.data());
+  if (wait) std::signal(SIGCHLD, SIG_DFL);  // If it is ignored, there is no status to wait for.
+  const int error =
+      wait ? posix_spawn(&child, pointers[0], nullptr, nullptr, pointers.data(), environ) : errno;
+  int status = 0;
+  if (error != 0 || waitpid(child, &status, 0) < 0) {
+    throw std::system_error(error != 0 ? error : errno, std::generic_category(),
+                            "cannot run " + command[0]);
+  }
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+int Main(const std::string& own_name, Words arguments) {
+  const Installation tree;
+  const Compiler compiler = tree.FindCompiler(WEFT_DRIVER, WantedCompiler(own_name));
+  Words command = {compiler.path};
+  if (!arguments.empty() && arguments[0].starts_with("-cc1")) {
+    Append(command, arguments);
+    return Run(command, false);
+  }
+
+  // Clang gets the response files themselves, unless one holds an option that it does not know.
+  const Words expanded = ExpandResponseFiles(arguments);
+  const Request request = Request::Of(expanded);
+  const bool lttng = std::ranges::find(expanded, kLttngOption) != expanded.end();
+  if (lttng && std::ranges::find(arguments, kLttngOption) == arguments.end()) arguments = expanded;
+  std::erase(arguments, kLttngOption);
+
+  if (std::string_view(WEFT_DRIVER) == "clang++") command.emplace_back("--driver-mode=g++");
+  Append(command, {"--start-no-unused-arguments", "-fplugin=" + tree.Loader()});
+  if (tree.prefix() != "/usr") Append(command, {"-idirafter", tree.prefix() + "/include"});
+  if (lttng)
+    Append(command, {"-I" + tree.LttngUst() + "/include", "-L" + tree.LttngUst() + "/lib"});
+  command.emplace_back("--end-no-unused-arguments");
+  if (request.links || request.links_partially) DropEndOfOptions(arguments);
+  Append(command, arguments);
+  // gold's partial links lose the flag that keeps descriptors alive, and mold's abort on SDT notes.
+  if (request.links_partially && request.linker.ends_with("old")) {
+    command.emplace_back("-fuse-ld=bfd");
+  }
+  if (request.links) Append(command, LinkArguments(tree, request));
+
+  Words inputs = request.lists;
+  if (std::filesystem::exists(compiler.plugin)) inputs.push_back(compiler.plugin);
+  const bool for_ccache = request.only_preprocesses && IsUnderCcache();
+  if (!IsUnderCcache()) ExportInputs(inputs);
+  const int status = Run(command, for_ccache || request.asks_version);
+  // Build systems know a compiler by the start of its answer, so Clang's comes first.
+  if (status == 0 && request.asks_version) std::puts(WEFT_NAME " (Weft) " WEFT_VERSION);
+  if (status == 0 && for_ccache) {
+    inputs.push_back(compiler.path);
+    AppendInputs(inputs, request.output);
+  }
+  return status;
 }
 
 }  // namespace
+}  // namespace weft::cc
 
 int main(int argc, char** argv) {
   try {
-    return Main({argv + 1, argv + argc});
+    return weft::cc::Main(argv[0], {argv + 1, argv + argc});
   } catch (const std::exception& error) {
     std::fprintf(stderr, "weft: %s\n", error.what());
-    return 1;
+    return weft::cc::kCannotRun;
   }
 }

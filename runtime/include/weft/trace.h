@@ -131,12 +131,25 @@ WEFT_NO_TRACE __attribute__((__always_inline__, __nodebug__)) inline __weft_arra
        ? __weft_event(id, kind, level, provider, text WEFT_EACH_(WEFT_ADDRESS_, __VA_ARGS__)) \
        : (void)0)
 
-#define WEFT_EVENT_(level, provider, text, ...)                     \
-  do {                                                              \
-    WEFT_EMIT_(__COUNTER__, 0, level, provider, text, __VA_ARGS__); \
-  } while (0)
+/* clang-format off */
+#if __has_warning("-Wc2y-extensions")
+#define WEFT_COUNTER_ON_ \
+  _Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Wc2y-extensions\"")
+#define WEFT_COUNTER_OFF_ _Pragma("clang diagnostic pop")
+#else
+#define WEFT_COUNTER_ON_
+#define WEFT_COUNTER_OFF_
+#endif
 
-#define WEFT_SCOPE_(provider, text, ...) WEFT_SCOPE_AS_(__COUNTER__, provider, text, __VA_ARGS__)
+#define WEFT_NUMBERED_(...) \
+  WEFT_COUNTER_ON_ WEFT_EMIT_(__COUNTER__, __VA_ARGS__); WEFT_COUNTER_OFF_
+
+#define WEFT_EVENT_(level, provider, text, ...) \
+  do { WEFT_NUMBERED_(0, level, provider, text, __VA_ARGS__) } while (0)
+
+#define WEFT_SCOPE_(provider, text, ...) \
+  WEFT_COUNTER_ON_ WEFT_SCOPE_AS_(__COUNTER__, provider, text, __VA_ARGS__) WEFT_COUNTER_OFF_
+/* clang-format on */
 #define WEFT_SCOPE_AS_(id, provider, text, ...)                                                   \
   char WEFT_JOIN_(__weft_scope_, id) __attribute__((__cleanup__(__weft_scope_end), __unused__)) = \
       (__weft_scope_begin(id, &WEFT_JOIN_(__weft_scope_, id)),                                    \
@@ -149,7 +162,7 @@ WEFT_NO_TRACE __attribute__((__always_inline__, __nodebug__)) inline __weft_arra
     _Pragma("clang diagnostic error \"-Wformat\"")                                 \
     if (0) __weft_check_format(__VA_ARGS__);                                       \
     _Pragma("clang diagnostic pop")                                                \
-    WEFT_EMIT_(__COUNTER__, 2, level, "", WEFT_FIRST_(__VA_ARGS__, 0), __VA_ARGS__); \
+    WEFT_NUMBERED_(2, level, "", WEFT_FIRST_(__VA_ARGS__, 0), __VA_ARGS__) \
   } while (0)
 /* clang-format on */
 

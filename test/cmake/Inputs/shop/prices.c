@@ -1,0 +1,1 @@
+int price_of(int item) { return item * 10; }

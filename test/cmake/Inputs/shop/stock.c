@@ -1,0 +1,1 @@
+int in_stock(int item) { return item + 1; }

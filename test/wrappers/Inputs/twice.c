@@ -1,0 +1,1 @@
+__attribute__((noinline)) int twice(int n) { return 2 * n; }
