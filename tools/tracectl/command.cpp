@@ -84,6 +84,35 @@ Option ChoiceOption(std::string names, std::vector<std::string> choices, std::st
           }};
 }
 
+Option IgnoredOption(std::string names, std::string value_name) {
+  return {std::move(names), std::move(value_name), "Accepted as in LTTng, and has no effect", true,
+          [](const std::string&) { return Result<>(); }};
+}
+
+Option RefusedOption(std::string names, std::string value_name, std::string why) {
+  std::string help = "Refused: " + why;
+  return {std::move(names), std::move(value_name), std::move(help), true,
+          [why = std::move(why)](const std::string&) -> Result<> { return Fail("{}", why); }};
+}
+
+std::vector<Option> GeneralOptions::Options() {
+  return {
+      FlagOption("-q,--quiet", "Session commands print only errors", quiet),
+      FlagOption("--json", "The same as after the command's name", json),
+      FlagOption("-n,--no-sessiond", "Never start weft-consumerd", starts_no_daemon),
+      TextOption("--sessiond-path", "PATH", "The weft-consumerd to start", daemon_path),
+      TextOption("--relayd-path", "PATH", "The weft-relayd to start", relay_path),
+      IgnoredOption("-v,--verbose", ""),
+      RefusedOption("-g,--group", "GROUP", "there is no tracing group; each user has a daemon"),
+      RefusedOption("-m,--mi", "xml", "there is no XML output; use --json"),
+  };
+}
+
+GeneralOptions& General() {
+  static GeneralOptions options;
+  return options;
+}
+
 void PrintMessage(std::string_view message) {
   std::fprintf(stderr, "weft: %s\n", Printable(message).c_str());
 }

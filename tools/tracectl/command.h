@@ -18,6 +18,7 @@ struct Option {
   std::string help;
   bool repeatable = false;
   std::function<Result<>(const std::string&)> take;  // Called for each value, or once for a flag.
+  bool value_is_optional = false;                    // Without one, `take` gets the empty string.
 };
 
 Option FlagOption(std::string names, std::string help, bool& out);
@@ -31,6 +32,23 @@ Option DurationOption(std::string names, std::string help, std::optional<uint64_
 Option ChoiceOption(std::string names, std::vector<std::string> choices, std::string help,
                     std::string& out);
 
+// One that is accepted for the sake of LTTng's scripts, and changes nothing.
+Option IgnoredOption(std::string names, std::string value_name);
+// One of LTTng's that cannot be honoured.
+Option RefusedOption(std::string names, std::string value_name, std::string why);
+
+// What may come before the command's name.
+struct GeneralOptions {
+  bool quiet = false;
+  bool json = false;
+  bool starts_no_daemon = false;
+  std::string daemon_path = "weft-consumerd";
+  std::string relay_path = "weft-relayd";
+
+  std::vector<Option> Options();
+};
+GeneralOptions& General();
+
 class Command {
  public:
   Command(std::string name, std::string summary)
@@ -40,6 +58,12 @@ class Command {
   virtual std::vector<Option> Options() = 0;
   // Where a command that runs another takes that one's words: all from the first that is no option.
   virtual std::vector<std::string>* TrailingWords() { return nullptr; }
+  // If so, Options only describes them, and all its words go to TrailingWords.
+  virtual bool ParsesItsOwnWords() const { return false; }
+  // Follows the options in its help.
+  virtual std::string Details() const { return ""; }
+  // The exit status for an option that it does not have.
+  virtual int UnknownOptionStatus() const { return 1; }
   // Returns the exit status. An error is printed, and exits with 1.
   virtual Result<int> Run() = 0;
 

@@ -33,43 +33,64 @@ void Bind(CLI::App& app, const Option& option) {
       },
       option.help);
   bound->type_name(option.value_name);
+  if (option.value_is_optional) bound->expected(0, 1);
   if (option.repeatable) bound->take_all();
 }
 
-// Moves the words of the command to run out of `words`, so that its options are never read as ours.
-void SplitOffTrailingWords(const CLI::App& app, std::vector<std::string>& words,
-                           std::vector<std::string>& trailing) {
-  size_t i = 1;
-  while (i < words.size() && words[i].starts_with('-') && words[i] != "--") {
-    const CLI::Option* option = app.get_option_no_throw(words[i]);
-    i += option != nullptr && option->get_items_expected_min() > 0 ? 2 : 1;
+// The index of the first word, from `start`, that is neither an option of `app` nor its value.
+size_t SkipOptions(const CLI::App& app, const std::vector<std::string>& words, size_t start) {
+  while (start < words.size() && words[start].starts_with('-') && words[start] != "--") {
+    const CLI::Option* option = app.get_option_no_throw(words[start]);
+    start += option != nullptr && option->get_items_expected_min() > 0 ? 2 : 1;
   }
-  if (i >= words.size()) return;
-  trailing.assign(words.begin() + i + (words[i] == "--" ? 1 : 0), words.end());
+  return std::min(start, words.size());
+}
+
+// Moves the words that `command` reads by itself out of `words`, so that they are never read as
+// options here.
+void SplitOffTrailingWords(Command& command, const CLI::App& app, size_t start,
+                           std::vector<std::string>& words) {
+  const bool wants_help = std::any_of(words.begin() + start, words.end(), [](const auto& word) {
+    return word == "-h" || word == "--help";
+  });
+  const size_t i = command.ParsesItsOwnWords() ? start : SkipOptions(app, words, start);
+  if (command.TrailingWords() == nullptr || i == words.size()) return;
+  command.TrailingWords()->assign(words.begin() + i + (words[i] == "--" ? 1 : 0), words.end());
   words.resize(i);
+  if (command.ParsesItsOwnWords() && wants_help) words.emplace_back("--help");
 }
 
 int Main(std::vector<std::string> words) {
   CLI::App app("Records and reads traces of C and C++ programs.", "tracectl");
   app.set_version_flag("-V,--version", "tracectl (Weft) " WEFT_VERSION);
   app.require_subcommand(1);
+  for (const Option& option : General().Options()) Bind(app, option);
   if (words.empty()) words = {"help"};
-  if (words[0] == "help") {
-    words.erase(words.begin());
+  const size_t place = SkipOptions(app, words, 0);
+  if (place < words.size() && words[place] == "help") {
+    words.erase(words.begin() + place);
     words.emplace_back("--help");
+  }
+  if (place < words.size() && words[place] == "version") words = {"--version"};
+  const std::string name = place < words.size() ? words[place] : "-";
+  if (const auto json =
+          std::find(words.begin(), words.begin() + std::min(place, words.size()), "--json");
+      !name.starts_with('-') && json != words.begin() + place) {
+    words.insert(words.begin() + place + 1, "--json");
   }
 
   const std::vector<std::unique_ptr<Command>> commands = AllCommands();
   Command* chosen = nullptr;
   for (const auto& command : commands) {
     CLI::App* parser = app.add_subcommand(command->name(), command->summary());
-    if (command->name() != words[0]) continue;
+    if (command->name() != name) continue;
     chosen = command.get();
+    parser->footer(command->Details());
     for (const Option& option : command->Options()) Bind(*parser, option);
-    if (auto* trailing = command->TrailingWords()) SplitOffTrailingWords(*parser, words, *trailing);
+    SplitOffTrailingWords(*command, *parser, place + 1, words);
   }
-  if (chosen == nullptr && !words[0].starts_with('-')) {
-    PrintMessage(fmt::format("there is no command '{}'; see tracectl --help", words[0]));
+  if (chosen == nullptr && !name.starts_with('-')) {
+    PrintMessage(fmt::format("there is no command '{}'; see tracectl --help", name));
     return kUnknownCommand;
   }
 
@@ -81,7 +102,8 @@ int Main(std::vector<std::string> words) {
   } catch (const CLI::ParseError& error) {
     PrintMessage(fmt::format("{} (see tracectl {}--help)", error.what(),
                              chosen != nullptr ? chosen->name() + " " : ""));
-    return kCommandError;
+    const bool is_unknown = chosen != nullptr && error.get_name() == "ExtrasError";
+    return is_unknown ? chosen->UnknownOptionStatus() : kCommandError;
   }
   if (chosen == nullptr) return kUnknownCommand;
 
