@@ -5,6 +5,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(tl-expected REQUIRED)
 find_package(CLI11 REQUIRED)
 find_path(WEFT_PROTOZERO_INCLUDE_DIR protozero/pbf_builder.hpp REQUIRED)
+pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw)
 pkg_check_modules(libelf REQUIRED IMPORTED_TARGET libelf)
 pkg_check_modules(libxxhash REQUIRED IMPORTED_TARGET libxxhash)
 

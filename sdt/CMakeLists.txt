@@ -1,3 +1,4 @@
 weft_add_library(sdt
   SOURCES elf_file.cpp module_files.cpp notes.cpp
-  DEPS weft_recording PkgConfig::libelf)
+    code_file.cpp frame_rule.cpp source_places.cpp stack_unwinder.cpp
+  DEPS weft_recording PkgConfig::libdw PkgConfig::libelf)

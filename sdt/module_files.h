@@ -3,6 +3,7 @@
 
 #include "recording/options.h"
 #include "sdt/elf_file.h"
+#include "sdt/stack_unwinder.h"
 
 namespace weft::sdt {
 
@@ -15,6 +16,10 @@ class ProcModuleFinder : public recording::ModuleFinder {
   Result<File> Locate(pid_t pid, const abi::ModuleEntry& entry) override;
   Result<probes::ModuleImage> Load(pid_t pid, const abi::ModuleEntry& entry,
                                    const File& file) override;
+  std::unique_ptr<StackSource> OpenStacks(pid_t pid) override { return unwinder_.Watch(pid); }
+
+ private:
+  StackUnwinder unwinder_;
 };
 
 }  // namespace weft::sdt

@@ -5,6 +5,7 @@
 #include "analysis/short_name.h"
 #include "base/terminal_text.h"
 #include "base/units.h"
+#include "schema/context_text.h"
 #include "schema/value_json.h"
 #include "schema/value_text.h"
 
@@ -151,6 +152,10 @@ void CallFormatter::AppendCall(TextOutput& out, const CallFacts& call, Bytes arg
     out.text() += " = ";
     AppendValueText(out.text(), *value);
   }
+  if (call.entry_class != kNone && !catalog_.classes[call.entry_class].contexts.empty()) {
+    const std::string text = ContextsText(catalog_.classes[call.entry_class].contexts, arguments);
+    if (!text.empty()) out.Append("  {" + text + "}", Style::kQuiet);
+  }
   std::string notes;
   const auto note = [&](std::string_view text) {
     if (!text.empty()) notes.append(notes.empty() ? "  [" : ", ").append(text);
@@ -184,6 +189,7 @@ void CallFormatter::AppendArgumentsJson(std::string& out, uint32_t entry_class, 
     out += "null";
   } else {
     AppendFieldsJson(out, catalog_.classes[entry_class], Arguments(entry_class, body), incomplete);
+    AppendContextKey(out, catalog_.classes[entry_class].contexts, body, incomplete);
   }
 }
 

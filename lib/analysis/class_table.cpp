@@ -4,6 +4,7 @@
 #include <array>
 
 #include "analysis/call_stack.h"
+#include "schema/context_layout.h"
 #include "schema/event_shape.h"
 
 namespace weft::analysis {
@@ -24,6 +25,7 @@ void ClassTable::Update(const std::vector<EventClass>& classes, const Selection&
                           (event.subject == "swapcontext" || event.subject == "setcontext");
     classes_.push_back({.function = function,
                         .symbol_key = event.symbol_key,
+                        .contexts = event.contexts,
                         .role = event.role,
                         .span = event.span,
                         .has_marks = event.HasMarks(),
@@ -42,6 +44,7 @@ void ClassTable::Update(const std::vector<EventClass>& classes, const Selection&
 }
 
 uint64_t ClassTable::FirstField(uint32_t class_index, Bytes body) const {
+  body = SkipContexts(classes_[class_index].contexts, body);
   const size_t start = classes_[class_index].has_marks ? 1 + body[0] * kMarkSize : 0;
   uint64_t word = 0;
   if (start < body.size()) {

@@ -14,6 +14,7 @@ namespace weft::analysis {
 struct ClassTraits {
   uint32_t function = kNone;
   uint32_t symbol_key = 0;
+  ContextSet contexts;
   EventRole role = EventRole::kPlain;
   SpanKind span = SpanKind::kNone;
   bool has_marks = false;

@@ -3,6 +3,7 @@
 #include "analysis/call_text.h"
 #include "analysis/trace_time.h"
 #include "base/terminal_text.h"
+#include "schema/context_text.h"
 #include "schema/value_json.h"
 #include "schema/value_text.h"
 
@@ -10,6 +11,17 @@ namespace weft::analysis {
 namespace {
 
 constexpr size_t kTimeWidth = 13;
+
+// Leaves its last line open.
+void ShowContexts(ContextSet contexts, Bytes body, TextOutput& out) {
+  if (const std::string text = ContextsText(contexts, body); !text.empty())
+    out.Append("  {" + text + "}", Style::kQuiet);
+  for (const std::string& line : StackLines(contexts, body)) {
+    out.EndLine();
+    out.text().append(kTimeWidth + 4, ' ');
+    out.Append("at " + line, Style::kQuiet);
+  }
+}
 
 }  // namespace
 
@@ -69,6 +81,7 @@ bool EventPrinter::OnEvents(std::span<const Event> events) {
       text.append(parts.name).append(ThreadText(event));
       incomplete_.clear();
       AppendFieldsJson(text, event_class, fields, incomplete_);
+      AppendContextKey(text, event_class.contexts, event.body(), incomplete_);
       AppendIncompleteKey(text, incomplete_);
       text.append(parts.suffix) += '}';
     } else {
@@ -78,6 +91,7 @@ bool EventPrinter::OnEvents(std::span<const Event> events) {
       if (!fields.empty() || !event_class.format.empty()) text += ' ';
       AppendFieldsText(text, event_class, fields);
       if (!parts.suffix.empty()) out_.Append(parts.suffix, Style::kQuiet);
+      if (!event_class.contexts.empty()) ShowContexts(event_class.contexts, event.body(), out_);
     }
     out_.EndLine();
   }

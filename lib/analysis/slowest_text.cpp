@@ -6,6 +6,7 @@
 #include "analysis/trace_time.h"
 #include "base/terminal_text.h"
 #include "base/units.h"
+#include "schema/context_text.h"
 #include "schema/value_json.h"
 
 namespace weft::analysis {
@@ -80,6 +81,12 @@ void ShowOrigin(const SlowCall& slow, CallFormatter& formatter, TextOutput& out)
   }
   if (slow.depth > shown) {
     ShowDetail(out, "       from " + Counted(slow.depth - shown, "more caller"));
+    out.EndLine();
+  }
+  if (facts.entry_class == kNone) return;
+  const ContextSet contexts = formatter.catalog().classes[facts.entry_class].contexts;
+  for (const std::string& line : StackLines(contexts, slow.call->arguments)) {
+    ShowDetail(out, "         at " + line);
     out.EndLine();
   }
 }

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include "schema/context.h"
 #include "schema/event_shape.h"
 
 namespace weft::ctf {
@@ -67,6 +68,7 @@ void VisitKeys(T& v, Visitor&& key) {
     key("log_level", v.event.log_level);
     key("format", v.event.format);
     key("fields", v.event.fields);
+    key("contexts", v.event.contexts);
   } else if constexpr (std::is_same_v<Plain, TraceNote>) {
     key("version", v.version);
     key("uuid", v.uuid);
@@ -149,6 +151,10 @@ void Encode(std::string& out, const T& value) {
     out += '"';
   } else if constexpr (std::is_same_v<T, Uuid>) {
     Encode(out, FormatUuid(value));
+  } else if constexpr (std::is_same_v<T, ContextSet>) {
+    std::vector<std::string> names;
+    for (const ContextType type : value) names.push_back(ContextFieldName(type));
+    Encode(out, names);
   } else if constexpr (std::is_enum_v<T>) {
     Encode(out, std::string(NamesOf(value)[static_cast<size_t>(value)]));
   } else if constexpr (std::is_integral_v<T>) {
@@ -190,6 +196,12 @@ void Decode(const Json& json, T& value, int depth) {
     const std::optional<Uuid> uuid = ParseUuid(json.get_ref<const std::string&>());
     if (!uuid) throw std::runtime_error("a uuid is malformed");
     value = *uuid;
+  } else if constexpr (std::is_same_v<T, ContextSet>) {
+    for (const Json& name : json.get_ref<const Json::array_t&>()) {
+      const Result<ContextType> type = ParseContextType(name.get_ref<const std::string&>());
+      if (!type) throw std::runtime_error("a context is unknown");
+      value.Add(*type);
+    }
   } else if constexpr (std::is_enum_v<T>) {
     const Names names = NamesOf(value);
     const auto& name = json.get_ref<const std::string&>();

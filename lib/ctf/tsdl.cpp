@@ -3,6 +3,8 @@
 #include <set>
 
 #include "base/terminal_text.h"
+#include "schema/context.h"
+#include "schema/context_layout.h"
 
 namespace weft::ctf {
 namespace {
@@ -64,6 +66,11 @@ stream {
   };
 };
 )";
+
+constexpr std::string_view kCallStack =
+    "struct { u8 cut; u16 count; "
+    "struct { x64 address; string function; string file; u32 line; string module; } "
+    "frames[count]; }";
 
 // Other readers print these strings raw, so what a terminal would obey is spelled out first.
 std::string Quoted(std::string_view text) {
@@ -134,14 +141,17 @@ std::string Member(const ValueType& declared, const std::string& name) {
   return fmt::format("{} {}[{}];", TypeOf(type.members[0].type), name, type.count);
 }
 
-// Marks would belong in the class's context, but babeltrace2 2.0 aborts on a sequence there.
-std::string StructOf(const std::vector<Field>& members, bool with_marks = false) {
-  MemberNames names;
-  std::string out = "struct { ";
-  if (with_marks)
-    out += fmt::format("mark {}[event.context.mark_count]; ", names.Add("weft_marks"));
+std::string Members(const std::vector<Field>& members, MemberNames names = {}) {
+  std::string out;
   for (const Field& member : members) out += Member(member.type, names.Add(member.name)) + " ";
-  return out + "}";
+  return out;
+}
+
+std::string_view ContextTsdl(ContextType type) {
+  if (IsStack(type)) return kCallStack;
+  if (type == ContextType::kProcname) return "string";
+  if (type == ContextType::kIp) return "x64";
+  return ContextSize(type) == 8 ? "u64" : "u32";
 }
 
 std::string TypeOf(const ValueType& declared) {
@@ -165,7 +175,7 @@ std::string TypeOf(const ValueType& declared) {
       return "string";
     case ValueKind::kStruct:
     case ValueKind::kUnion:
-      return StructOf(type.members);
+      return "struct { " + Members(type.members) + "}";
     case ValueKind::kArray:  // As an element. Readers disagree on the order of a[2][3].
       return fmt::format("struct {{ {} }}", Member(type, "items"));
     case ValueKind::kList:
@@ -219,12 +229,28 @@ clock {{
 }
 
 std::string EventTsdl(uint32_t id, const EventClass& event) {
+  // Stacks and marks would belong in the context, but babeltrace2 2.0 aborts on a sequence there.
+  std::string context;
+  std::string fields;
+  MemberNames names;
+  for (const ContextType type : event.contexts) {
+    const std::string name = ContextFieldName(type);
+    (IsStack(type) ? fields : context) +=
+        fmt::format("{} {}; ", ContextTsdl(type), IsStack(type) ? names.Add(name) : "_" + name);
+  }
+  if (event.HasMarks()) {
+    const std::string count = fields.empty() ? "" : names.Add("mark_count");
+    (count.empty() ? context : fields) +=
+        fmt::format("u8 {}; ", count.empty() ? "mark_count" : count);
+    fields += fmt::format("mark {}[{}]; ", names.Add("weft_marks"),
+                          count.empty() ? "event.context.mark_count" : count);
+  }
   return fmt::format(
       "\nevent {{\n  name = {};\n  id = {};\n  stream_id = 0;\n  loglevel = {};\n{}"
-      "  fields := {};\n}};\n",
+      "  fields := struct {{ {}}};\n}};\n",
       Quoted(event.Name()), id, std::min<int>(event.log_level, 14),
-      event.HasMarks() ? "  context := struct { u8 mark_count; };\n" : "",
-      StructOf(event.fields, event.HasMarks()));
+      context.empty() ? "" : "  context := struct { " + context + "};\n",
+      fields + Members(event.fields, std::move(names)));
 }
 
 }  // namespace weft::ctf

@@ -10,12 +10,32 @@
 #include "filter-vm/interpreter.h"
 #include "filter-vm/verifier.h"
 #include "filter/compiler.h"
+#include "schema/context.h"
 
 namespace weft::filter {
 
+tl::expected<ContextType, Unresolved> ResolveContext(const Path& path) {
+  const auto wrong = [](std::string why) { return tl::unexpected(Unresolved{std::move(why)}); };
+  if (path.root != Path::Root::kContext || path.steps.size() != 1)
+    return wrong(fmt::format("there is no context '{}'", path.Spelling()));
+  const Result<ContextType> type = ParseContextType(std::get<std::string>(path.steps[0]));
+  if (!type) return wrong(type.error().message);
+  if (IsStack(*type)) return wrong("a filter cannot test a call stack");
+  return *type;
+}
+
+ContextSet ContextsIn(const Expression& expression) {
+  ContextSet contexts;
+  for (const Node& node : expression.nodes()) {
+    if (node.kind != Node::Kind::kPath) continue;
+    if (const auto type = ResolveContext(node.path)) contexts.Add(*type);
+  }
+  return contexts;
+}
+
 class EventFilter::Resolver : public OperandResolver {
  public:
-  explicit Resolver(const EventClass& event) : event_(event) {}
+  Resolver(const EventClass& event, ContextSet supplied) : event_(event), supplied_(supplied) {}
 
   tl::expected<Operand, Unresolved> Resolve(const Path& path, Reading reading) override {
     Operand operand{.number = static_cast<uint16_t>(sources_.size())};
@@ -24,45 +44,50 @@ class EventFilter::Resolver : public OperandResolver {
       sources_.emplace_back(std::move(access));
       return operand;
     }
-    const std::optional<Context> context = FindContext(path.Spelling());
-    if (!context) {
+    WEFT_TRY_VALUE(type, ResolveContext(path));
+    if (!event_.contexts.With(supplied_).With(kAlwaysKnown).Has(type)) {
       return tl::unexpected(Unresolved{fmt::format(
-          "there is no context '{}'; $ctx has vpid, vtid, procname and cpu_id", path.Spelling())});
+          "no selected event has the context '{0}'; record with -t {0}", ContextName(type))});
     }
-    if (context == Context::kProcessName) operand.type = OperandType::kText;
-    sources_.emplace_back(*context);
+    if (type == ContextType::kProcname) operand.type = OperandType::kText;
+    sources_.emplace_back(type);
     return operand;
   }
 
   std::vector<Source> TakeSources() { return std::move(sources_); }
 
  private:
-  static std::optional<Context> FindContext(std::string_view name) {
-    if (name == "$ctx.vpid" || name == "$ctx.pid") return Context::kPid;
-    if (name == "$ctx.vtid" || name == "$ctx.tid") return Context::kTid;
-    if (name == "$ctx.cpu_id") return Context::kCpu;
-    if (name == "$ctx.procname") return Context::kProcessName;
-    return std::nullopt;
-  }
+  static constexpr ContextSet kAlwaysKnown = {ContextType::kVpid,  ContextType::kVtid,
+                                              ContextType::kCpuId, ContextType::kPid,
+                                              ContextType::kTid,   ContextType::kProcname};
 
   const EventClass& event_;
+  ContextSet supplied_;
   std::vector<Source> sources_;
 };
 
 class EventFilter::Loader {
  public:
-  Loader(const std::vector<Source>& sources, Bytes body, const EventContext& context)
-      : sources_(sources), body_(body), context_(context) {}
+  Loader(const EventFilter& filter, Bytes body, const EventContext& context)
+      : filter_(filter), sources_(filter.sources_), body_(body), context_(context) {
+    if (!filter.stored_.empty() && !ReadContexts(filter.stored_, body_, stored_.emplace()))
+      body_ = {};
+  }
 
   bool LoadWord(uint16_t operand, uint64_t& word) const {
     const Source& source = sources_[operand];
     if (const auto* field = std::get_if<FieldAccess>(&source)) return field->LoadWord(body_, word);
-    const Context context = std::get<Context>(source);
-    if (context == Context::kCpu) {
+    const ContextType type = std::get<ContextType>(source);
+    if (type == ContextType::kCpuId) {
       word = context_.cpu;
       return context_.cpu != UINT32_MAX;
     }
-    word = context == Context::kPid ? context_.pid : context_.tid;
+    const ContextValues* values = ValuesWith(type);
+    if (values != nullptr && type != ContextType::kVpid && type != ContextType::kVtid) {
+      word = (*values)[type];
+    } else {
+      word = type == ContextType::kVpid || type == ContextType::kPid ? context_.pid : context_.tid;
+    }
     return true;
   }
 
@@ -70,22 +95,33 @@ class EventFilter::Loader {
     if (const auto* field = std::get_if<FieldAccess>(&sources_[operand])) {
       return field->LoadText(body_, text, scratch_[texts_loaded_++ % 2]);
     }
-    const std::string_view name = context_.process_name;
+    const ContextValues* values = ValuesWith(ContextType::kProcname);
+    const std::string_view name = values != nullptr ? values->procname : context_.process_name;
     text = {reinterpret_cast<const uint8_t*>(name.data()), name.size()};
     return true;
   }
 
  private:
+  const ContextValues* ValuesWith(ContextType type) const {
+    if (filter_.stored_.Has(type)) return &*stored_;
+    return filter_.supplied_.Has(type) ? context_.supplied : nullptr;
+  }
+
+  const EventFilter& filter_;
   const std::vector<Source>& sources_;
   Bytes body_;
+  std::optional<ContextValues> stored_;
   const EventContext& context_;
   std::string scratch_[2];
   size_t texts_loaded_ = 0;
 };
 
-EventFilter EventFilter::Bind(const Expression& expression, const EventClass& event) {
+EventFilter EventFilter::Bind(const Expression& expression, const EventClass& event,
+                              ContextSet supplied) {
   EventFilter filter;
-  Resolver resolver(event);
+  filter.stored_ = event.contexts;
+  filter.supplied_ = supplied;
+  Resolver resolver(event, supplied);
   auto program = Compile(expression, resolver);
   if (!program) return filter;
   filter.bytecode_ = std::move(program->bytecode);
@@ -98,19 +134,19 @@ EventFilter EventFilter::Bind(const Expression& expression, const EventClass& ev
 }
 
 bool EventFilter::Matches(Bytes body, const EventContext& context) const {
-  Loader loader(sources_, body, context);
+  Loader loader(*this, body, context);
   return CanMatch() && RunUnchecked(bytecode_.data(), loader);
 }
 
 std::vector<Diagnostic> Audit(const Expression& expression,
-                              std::span<const EventClass* const> classes) {
+                              std::span<const EventClass* const> classes, ContextSet supplied) {
   if (classes.empty()) return {};
   std::vector<Diagnostic> warnings;
   std::vector<const EventClass*> with_all_fields(classes.begin(), classes.end());
   for (const Node& node : expression.nodes()) {
     if (node.kind != Node::Kind::kPath) continue;
     const auto resolve = [&](const EventClass* event) {
-      return EventFilter::Resolver(*event).Resolve(node.path, Reading::kPresence);
+      return EventFilter::Resolver(*event, supplied).Resolve(node.path, Reading::kPresence);
     };
     std::optional<Unresolved> nearest;
     const bool found = std::ranges::any_of(classes, [&](const EventClass* event) {
@@ -132,7 +168,7 @@ std::vector<Diagnostic> Audit(const Expression& expression,
   // A doubt stands only if it does for every class that the filter fits.
   bool fits = false;
   for (const EventClass* event : with_all_fields) {
-    EventFilter::Resolver resolver(*event);
+    EventFilter::Resolver resolver(*event, supplied);
     const auto program = Compile(expression, resolver);
     if (!program) {
       if (!fits) warnings = {program.error()};

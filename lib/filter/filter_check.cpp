@@ -18,7 +18,7 @@ std::vector<std::string> FindDoubts(std::string_view source, std::span<const Eve
   pointers.reserve(classes.size());
   for (const EventClass& event : classes) pointers.push_back(&event);
   std::vector<std::string> lines;
-  for (const Diagnostic& doubt : Audit(*parsed, pointers))
+  for (const Diagnostic& doubt : Audit(*parsed, pointers, ContextsIn(*parsed)))
     std::ranges::move(doubt.Lines(source), std::back_inserter(lines));
   return lines;
 }

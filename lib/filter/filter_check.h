@@ -15,6 +15,7 @@ namespace weft::filter {
 std::vector<std::string> FindMistake(std::string_view source);
 
 // Why it can match no event of these classes, such as a field that none has. Empty if it can.
+// It is to run as events are captured, when all contexts can be had.
 std::vector<std::string> FindDoubts(std::string_view source, std::span<const EventClass> classes);
 
 }  // namespace weft::filter

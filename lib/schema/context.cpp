@@ -34,6 +34,12 @@ std::string WhyLacking(std::string_view name) {
 
 std::string_view ContextName(ContextType type) { return kNames[static_cast<int>(type)]; }
 
+std::string ContextFieldName(ContextType type) {
+  std::string name(ContextName(type));
+  std::ranges::replace(name, '-', '_');
+  return name;
+}
+
 Result<ContextType> ParseContextType(std::string_view name) {
   const auto alike = [](char a, char b) { return a == b || (a == '-' && b == '_'); };
   for (const ContextType type : AllContextTypes()) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -12,7 +13,9 @@ namespace weft {
 
 // As on a command line: "callstack-user".
 std::string_view ContextName(ContextType type);
-// Takes LTTng's names, and the spelling in a trace: "callstack_user".
+// As in a trace: "callstack_user".
+std::string ContextFieldName(ContextType type);
+// Takes LTTng's names, in either spelling.
 Result<ContextType> ParseContextType(std::string_view name);
 // All of them, for add-context --list.
 std::vector<ContextType> AllContextTypes();

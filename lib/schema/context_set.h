@@ -51,6 +51,10 @@ class ContextSet {
 
   constexpr void Add(ContextType type) { bits_ |= Bit(type); }
   constexpr bool Has(ContextType type) const { return (bits_ & Bit(type)) != 0; }
+  constexpr ContextSet With(ContextSet others) const {
+    others.bits_ |= bits_;
+    return others;
+  }
   constexpr ContextSet Without(ContextSet others) const {
     others.bits_ = bits_ & ~others.bits_;
     return others;

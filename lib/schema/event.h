@@ -18,12 +18,9 @@ struct Event {
   int32_t tid = 0;
   uint32_t frame = 0;
   uint32_t cpu = kUnknownCpu;
-  uint32_t context_size = 0;
 
-  // The marks and fields, which EventShape has found whole.
+  // The contexts, marks and fields, which EventShape has found whole.
   Bytes body() const { return {body_data, body_size}; }
-  // The contexts that its class declares, which come just before the body.
-  Bytes contexts() const { return {body_data - context_size, context_size}; }
 };
 
 // In a gap that concerns every process.

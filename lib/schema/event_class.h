@@ -109,7 +109,7 @@ struct EventClass {
   uint8_t log_level = 13;  // LTTng's numbers: 0 is an emergency, 14 is debug.
   std::string format;      // WEFT_LOG's printf format, whose arguments are the fields in order.
   std::vector<Field> fields;
-  ContextSet contexts;  // Those that each event holds before its body; see context_layout.h.
+  ContextSet contexts;  // Those that start each body; see context_layout.h.
 
   std::string Name() const;
   // Whether any field can be marked, in which case each event carries a list of marks.

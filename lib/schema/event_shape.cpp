@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "schema/context_layout.h"
+
 namespace weft {
 namespace {
 
@@ -60,8 +62,24 @@ Result<> CheckEventClass(const EventClass& event) {
 }
 
 EventShape::EventShape(const EventClass& event) : steps_(1) {
+  const Field text{.type = {.kind = ValueKind::kText}};
+  for (const ContextType type : event.contexts) {
+    if (type == ContextType::kProcname) {
+      Add(text.type, steps_);
+    } else if (IsStack(type)) {
+      const Field address{.type = {.kind = ValueKind::kAddress}};
+      const Field line{.type = {.kind = ValueKind::kInteger, .size = 4}};
+      steps_.back().bytes += kStackHeadSize;
+      AddRepeated(Action::kCount16, 0,
+                  {.kind = ValueKind::kStruct, .members = {address, text, text, line, text}},
+                  steps_);
+    } else {
+      steps_.back().bytes += ContextSize(type);
+    }
+  }
   if (event.HasMarks()) {
-    steps_.back() = {.bytes = 1, .action = Action::kCount8, .element_size = kMarkSize};
+    steps_.back() = {
+        .bytes = steps_.back().bytes + 1, .action = Action::kCount8, .element_size = kMarkSize};
     steps_.emplace_back();
   }
   for (const Field& field : event.fields) Add(field.type, steps_);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "schema/context_layout.h"
 #include "schema/event_shape.h"
 
 namespace weft {
@@ -60,6 +61,7 @@ const std::string* Value::Label() const {
 std::span<const Value> DecodedEvent::Decode(const EventClass& event, Bytes body) {
   values_.clear();
   if (!unescaped_.empty()) unescaped_.clear();
+  body = SkipContexts(event.contexts, body);
   in_ = body.data();
   end_ = in_ + body.size();
   marks_ = {};

@@ -1,0 +1,34 @@
+// Turns a thread's registers and a copy of its stack into frames with names and lines, by the call
+// frame information of the files that its process maps. Each address is looked up only once.
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "schema/stack_source.h"
+
+namespace weft::sdt {
+
+class CodeFile;
+
+// Holds the files that its processes share. It and they are for one thread.
+class StackUnwinder {
+ public:
+  // For the image that `pid` runs now; after exec, ask for another. Call its Refresh while the
+  // process lives. It must not outlive this object.
+  std::unique_ptr<StackSource> Watch(pid_t pid);
+
+ private:
+  class Process;
+
+  // The first of `ways` that leads to `inode`. Null if none does, or it is no ELF file.
+  std::shared_ptr<CodeFile> Open(std::initializer_list<std::string> ways, ino_t inode,
+                                 const std::string& path, const std::string& root);
+
+  std::map<std::string, std::shared_ptr<CodeFile>> files_;  // By identity.
+};
+
+}  // namespace weft::sdt
