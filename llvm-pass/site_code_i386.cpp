@@ -76,15 +76,19 @@ llvm::Value* BuildSemaphoreTest(llvm::IRBuilder<>& builder, llvm::Constant* flag
 void BuildThunkCall(llvm::IRBuilder<>& builder, const ThunkCall& call) {
   llvm::Value* frame =
       builder.CreateIntrinsic(builder.getPtrTy(), llvm::Intrinsic::addressofreturnaddress, {});
+  // Outside position-independent code, LLVM drops the offset from a symbol that is an operand.
+  llvm::APInt offset(32, 0);
+  llvm::Value* flags = call.flag->stripAndAccumulateConstantOffsets(
+      call.thunk->getParent()->getDataLayout(), offset, true);
   // The runtime finds the flag in the instruction that it returns to: test $imm32, %eax.
-  llvm::CallInst* code =
-      BuildAsm(builder, builder.getVoidTy(),
-               "leal $0, %edx\n"
-               "calll ${2:c}\n"
-               "994: .byte 0xa9\n"
-               ".4byte ${1:c}-994b",
-               "*m,^Ws,^Ws,{ax},{cx},~{edx},~{memory},~{flags}",
-               {frame, call.flag, call.thunk, call.operands[0], call.operands[1]});
+  llvm::CallInst* code = BuildAsm(builder, builder.getVoidTy(),
+                                  "leal $0, %edx\n"
+                                  "calll ${2:c}\n"
+                                  "994: .byte 0xa9\n"
+                                  ".4byte ${1:c}-994b+" +
+                                      std::to_string(offset.getZExtValue()),
+                                  "*m,^Ws,^Ws,{ax},{cx},~{edx},~{memory},~{flags}",
+                                  {frame, flags, call.thunk, call.operands[0], call.operands[1]});
   MarkMemoryOperand(*code, 0, builder.getInt8Ty());
 }
 

@@ -56,6 +56,7 @@
   restore %ebp
   ret
   .cfi_restore_state
+  .cfi_def_cfa_offset 20  // LLVM's assembler does not restore its own count.
 .endm
 
 .macro find_got register

@@ -44,6 +44,16 @@ int CollectRanges(dl_phdr_info* module, size_t /*size*/, void* argument) {
   return 1;
 }
 
+// For where process_vm_readv is missing, as under qemu-user: how many of `pages` in a row can be
+// read. A signal mask is read before it turns out that there is no such way to apply one.
+long CountReadable(const iovec* pages, long count) {
+  const auto check = [](const void* at) { return Syscall(SYS_rt_sigprocmask, -1, at, nullptr, 8); };
+  if (check(reinterpret_cast<void*>(8)) != -EFAULT) return 0;
+  long readable = 0;
+  while (readable < count && check(pages[readable].iov_base) == -EINVAL) ++readable;
+  return readable;
+}
+
 // Checks page after page, from the top down to `target`. A guard page or a hole ends it for good,
 // and shows that `target` is on some other stack.
 void ExtendKnownStack(ThreadState& thread, uintptr_t target) {
@@ -58,7 +68,8 @@ void ExtendKnownStack(ThreadState& thread, uintptr_t target) {
     }
     const iovec local{bytes, sizeof bytes};
     const uintptr_t low = thread.stack_low;
-    const long read = Syscall(SYS_process_vm_readv, thread.tid, &local, 1, pages, count, 0);
+    long read = Syscall(SYS_process_vm_readv, thread.tid, &local, 1, pages, count, 0);
+    if (read == -ENOSYS) read = CountReadable(pages, count);
     if (read > 0) thread.stack_low = low - read * abi::kPageSize;
     thread.stack_floor_found = read != count;
   }
