@@ -7,18 +7,18 @@
 // RUN: %cc -O2 -fno-omit-frame-pointer %{check}
 // RUN: %cc -O2 -fno-omit-frame-pointer -momit-leaf-frame-pointer %{check}
 // RUN: %cc -O3 -g -fstack-protector-all -fstack-clash-protection %{check}
-// RUN: %cc -Os -fPIC -fcf-protection -ffunction-sections %{check}
+// RUN: %cc -Os -fPIC %if aarch64 %{-mbranch-protection=standard%} %else %{-fcf-protection%} -ffunction-sections %{check}
 // RUN: %cc -Oz -fno-pic -no-pie -mstackrealign %{check}
-// RUN: %cc -O2 -masm=intel -mcmodel=medium %{check}
+// RUN: %cc -O2 %if !aarch64 %{-masm=intel%} %if x86_64 %{-mcmodel=medium%} %{check}
 // RUN: %cc -O2 -flto -fuse-ld=lld %{check}
 // RUN: %cc -O2 -flto=thin -fuse-ld=lld %{check}
-// RUN: %cc -O2 -fsanitize=memory %{check}
-// RUN: %cc -O2 -fprofile-instr-generate=%t.profraw -fpatchable-function-entry=5 %{check}
+// RUN: %if !cross %{ %cc -O2 -fsanitize=memory %{check} %}
+// RUN: %if !cross %{ %cc -O2 -fprofile-instr-generate=%t.profraw -fpatchable-function-entry=5 %{check} %}
 //
 // The same by way of assembly and of bitcode.
 // DEFINE: %{finish} = -o %t && %capture -- %t && %events | FileCheck %s
 // RUN: %cc -O2 -S %s -o %t.s && weft-cc %t.s %{finish}
-// RUN: %cc -O2 -S -masm=intel %s -o %t.s && weft-cc %t.s %{finish}
+// RUN: %if x86_64 %{ %cc -O2 -S -masm=intel %s -o %t.s && weft-cc %t.s %{finish} %}
 // RUN: %cc -O2 -c -emit-llvm %s -o %t.bc && weft-cc -O2 %t.bc %{finish}
 
 #include <alloca.h>

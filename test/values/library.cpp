@@ -1,6 +1,6 @@
 // The standard library's types look the same in both libraries.
 // RUN: %cxx -O0 %s -o %t && %capture -e 'Take*' -- %t && %events | FileCheck %s
-// RUN: %cxx -O2 -stdlib=libc++ %s -o %t && %capture -e 'Take*' -- %t && %events | FileCheck %s
+// RUN: %if !cross %{ %cxx -O2 -stdlib=libc++ %s -o %t && %capture -e 'Take*' -- %t && %events | FileCheck %s %}
 
 #include <array>
 #include <atomic>

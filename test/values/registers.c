@@ -1,6 +1,6 @@
 // A probe changes no register that the program can see, on any path through the runtime: a
 // thread's first event, an ordinary one, a full sub-buffer, and a read by system call.
-// RUN: %cc -O2 -march=native %s -o %t && %t
+// RUN: %cc -O2 %if aarch64 %{-march=armv8-a+sve -msve-vector-bits=512%} %else %{-march=native%} %s -o %t && %t
 // RUN: %capture --buffer-size 1M -- %t && tracectl report %t.trace --json -e pass | FileCheck %s
 // RUN: env GLIBC_TUNABLES=glibc.pthread.rseq=0 %capture -- %t
 // RUN: tracectl report %t.trace --json -e pass | FileCheck %s
@@ -11,7 +11,7 @@
 #include <string.h>
 #include <weft/trace.h>
 
-#if defined(__AVX512F__)
+#if defined(__AVX512F__) || __ARM_FEATURE_SVE_BITS == 512
 #define WIDTH 64
 #elif defined(__AVX__)
 #define WIDTH 32

@@ -8,7 +8,8 @@
 // SDT tools get zero in its place, and no address that leads to a copy.
 // RUN: gdb -nx -batch -ex 'break -probe-stap own:login' \
 // RUN:   -ex 'break -probe-stap app:Login__entry' -ex run \
-// RUN:   -ex 'print/x {$_probe_arg0, $_probe_arg1, $_probe_arg2, $_probe_arg3}' -ex continue \
+// RUN:   -ex 'print/x {0LL + $_probe_arg0, 0LL + $_probe_arg1, 0LL + $_probe_arg2, 0LL + $_probe_arg3}' \
+// RUN:   -ex continue \
 // RUN:   -ex 'print/x {$_probe_arg0, $_probe_arg1, $_probe_arg2}' %t | FileCheck %s --check-prefix=SDT
 // SDT: $1 = {0x7, 0x0, 0x0, 0x0}
 // SDT: $2 = {0x0, 0x0, 0x0}

@@ -44,6 +44,6 @@ int main(void) {
   // CHECK: text="\{{x1b|e}}[2J\r\n",
   // JSON:  "text":"\u001b[2J\u000d\n"
   show((const char*)-1, label);
-  // CHECK: text=<unreadable 0xffffffffffffffff>
+  // CHECK: text=<unreadable 0x{{(ffffffff)+}}>
   return *(volatile int*)&errno != EDOM;
 }

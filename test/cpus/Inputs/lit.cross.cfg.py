@@ -16,13 +16,15 @@ if cpu not in ("i386", "aarch64"):
     lit_config.fatal(f"cpu={cpu}: write i386 or aarch64")
 config.name += f" on {cpu}"
 config.test_exec_root = lit_config.params.get("work", os.path.join(config.test_exec_root, cpu))
+config.available_features.add("cross")  # So there is no libc++, OpenMP or sanitizer.
+config.substitutions.insert(0, ("%build/lib/libweft", f"%build/lib/{cpu}-linux-gnu/libweft"))
 if cpu == "aarch64" and not guest:
     config.available_features.add("qemu-user")
 
 folder = os.path.join(config.test_exec_root, "stand-ins")
 os.makedirs(folder, exist_ok=True)
 program = os.path.join(config.test_source_root, "cpus", "Inputs", "stand_in.py")
-for name in ["weft-cc", "weft-c++", "clang", "clang++"] + ["tracectl"] * bool(guest):
+for name in ["weft-cc", "weft-c++", "clang", "clang++"] + ["tracectl"] * (cpu == "aarch64"):
     real = shutil.which(name, path=config.environment["PATH"])
     with open(os.path.join(folder, name), "w") as script:
         command = shlex.join([sys.executable, "-S", program, cpu, guest or "", real])

@@ -30,7 +30,9 @@ def compile_for(cpu, compiler, arguments):
 def main(cpu, guest_socket, tool, *arguments):
     if os.path.basename(tool) != "tracectl":
         return compile_for(cpu, tool, arguments)
-    if arguments[:1] != ("record",):
+    if arguments[:1] == ("list",):
+        arguments = [word + ".elf" * os.path.exists(word + ".elf") for word in arguments]
+    if arguments[0] != "record" or not guest_socket:
         os.execv(tool, [tool, *arguments])
     import guest
 

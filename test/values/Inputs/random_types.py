@@ -1,8 +1,19 @@
 """Random C and C++ types. Each can give a variable a random value, and print it as JSON."""
 
 import json
+import subprocess
 
 MAX_SIZE = 320  # With padding, this stays within what the trace shows of one object.
+
+
+def ask_compiler():
+    """The macros by which the compiler describes its target."""
+    lines = subprocess.check_output(["weft-cc", "-dM", "-E", "-xc", "/dev/null"], text=True)
+    return {line.split()[1]: line.split()[-1] for line in lines.splitlines()}
+
+
+TARGET = ask_compiler()
+POINTER_BITS = int(TARGET["__POINTER_WIDTH__"])
 
 
 def put(text):
@@ -35,7 +46,7 @@ class Integer(Type):
         low = -(1 << self.bits - 1) if self.signed else 0
         high = low + (1 << self.bits) - 1
         value = rng.choice([low, high, 0] + [rng.randint(low, high)] * 5) % (1 << 128)
-        return f"({self.name})((unsigned __int128){value >> 64}ULL << 64 | {value % (1 << 64)}ULL)"
+        return f"({self.name})((uwide){value >> 64}ULL << 64 | {value % (1 << 64)}ULL)"
 
     def assign(self, place, rng):
         return f"{place} = {self.literal(rng)};"
@@ -82,7 +93,7 @@ class Float(Integer):
 
 class Address(Integer):
     def literal(self, rng):
-        return f"({self.name}){rng.choice([0, rng.getrandbits(64)])}ULL"
+        return f"({self.name}){rng.choice([0, rng.getrandbits(self.bits)])}UL"
 
     def show(self, place):
         return f"show_address({place});"
@@ -155,23 +166,31 @@ class Record(Type):
 INTEGERS = [
     Integer(f"{sign} {name}", bits, sign == "signed")
     for sign in ("signed", "unsigned")
-    for name, bits in [("char", 8), ("short", 16), ("int", 32), ("long", 64)]
+    for name, bits in [("char", 8), ("short", 16), ("int", 32), ("long long", 64)]
 ]
-FLOATS = [Float("float", 24, True), Float("double", 53, True), Float("long double", 64, True)]
+FLOATS = [
+    Float("float", 24, True),
+    Float("double", 53, True),
+    Float("long double", int(TARGET["__LDBL_MANT_DIG__"]), True),
+]
 RARE = [
-    Integer("char", 8, True),
-    Integer("__int128", 128, True),
-    Integer("unsigned __int128", 128, False),
+    Integer("char", 8, "__CHAR_UNSIGNED__" not in TARGET),
+    Integer("long", POINTER_BITS, True),
+    Integer("_BitInt(70)", 70, True),
     Integer("_BitInt(7)", 7, True),
     Integer("_BitInt(37)", 37, True),
     Integer("unsigned _BitInt(100)", 100, False),
     Bool("bool", 1, False),
-    Float("_Float16", 11, True),
-    Float("__float128", 113, True),
-    Address("void *", 64, False),
-    Address("int *", 64, False),
+    Address("void *", POINTER_BITS, False),
+    Address("int *", POINTER_BITS, False),
     *map(Complex, [*FLOATS, INTEGERS[2]]),
 ]
+if "__SIZEOF_INT128__" in TARGET:
+    RARE += [Integer("__int128", 128, True), Integer("unsigned __int128", 128, False)]
+if "__FLT16_MANT_DIG__" in TARGET:
+    RARE.append(Float("_Float16", 11, True))
+if "__SIZEOF_FLOAT128__" in TARGET:
+    RARE.append(Float("__float128", 113, True))
 TEXT = Text("const char *", 64, False)
 
 

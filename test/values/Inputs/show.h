@@ -5,6 +5,14 @@
 #include <stdio.h>
 #include <weft/trace.h>
 
+#ifdef __SIZEOF_INT128__
+typedef __int128 wide;
+typedef unsigned __int128 uwide;
+#else
+typedef _BitInt(128) wide;
+typedef unsigned _BitInt(128) uwide;
+#endif
+
 #define SHOW WEFT_NO_TRACE __attribute__((noinline)) static void
 
 SHOW show_text(const char* text) { fputs(text, stdout); }
@@ -14,12 +22,12 @@ SHOW show_float(long double value, int bits) {
   printf("{\"hex\":\"%La\",\"bits\":%d}", value, bits);
 }
 
-SHOW show_unsigned(unsigned __int128 value) {
+SHOW show_unsigned(uwide value) {
   if (value >= 10) show_unsigned(value / 10);
   putchar('0' + (int)(value % 10));
 }
 
-SHOW show_signed(__int128 value) {
+SHOW show_signed(wide value) {
   if (value < 0) putchar('-');
-  show_unsigned(value < 0 ? -(unsigned __int128)value : (unsigned __int128)value);
+  show_unsigned(value < 0 ? -(uwide)value : (uwide)value);
 }

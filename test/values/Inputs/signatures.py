@@ -10,9 +10,10 @@ import sys
 from fractions import Fraction
 from pathlib import Path
 
-from random_types import TypeMaker, put, put_object
+from random_types import TARGET, TypeMaker, put, put_object
 
 BATCH = 50
+CONVENTIONS = ["regparm(1)", "regparm(3)", "fastcall", "stdcall"] if "__i386__" in TARGET else []
 BUILDS = [["-O0"], ["-O2"], ["-O2", "-DKEEP=", "-fplugin-arg-weft-include=*f_*"]]
 
 
@@ -49,6 +50,8 @@ def write_function(name, types, rng):
     body = f"++calls; {made}" if is_silent else entry("this") + made + leave
     body += "return r;" if result else ""
     head = f"{result.name if result else 'void'} {name}({', '.join(declared) or 'void'})"
+    if CONVENTIONS and rng.random() < 0.3:
+        head = f"__attribute__(({rng.choice(CONVENTIONS)})) {head}"
     call = f"{name}({', '.join(parameter for parameter, _ in parameters)});"
     if owner:
         definition = f"namespace {{ struct {owner} {{ KEEP {head} {{ {body} }} }}; }}"
