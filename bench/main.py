@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
+import cpus
 import duktape
 import events
 import json_library
@@ -19,6 +20,7 @@ SUITES: dict[str, Callable[[Bench], None]] = {
     "duktape": duktape.measure,
     "readers": readers.measure,
     "json": json_library.measure,
+    "cpus": cpus.measure,
 }
 
 
