@@ -13,6 +13,10 @@ namespace {
 using abi::Notification;
 
 constexpr int64_t kPrctlOptions[] = {22, 26};  // PR_SET_SECCOMP, PR_SET_TSC
+constexpr int64_t kSetThreadName = 15;
+constexpr llvm::StringRef kIdentitySetters[] = {
+    "setuid",    "seteuid", "setreuid", "setresuid",         "setgid", "setegid", "setregid",
+    "setresgid", "unshare", "setns",    "pthread_setname_np"};
 
 void Notify(llvm::Instruction* before, Notification what, llvm::ArrayRef<llvm::Value*> values) {
   llvm::IRBuilder<> builder(before);
@@ -38,6 +42,10 @@ bool MayBeOneOf(llvm::ArrayRef<llvm::Value*> arguments, llvm::ArrayRef<int64_t> 
 void Hook(llvm::CallBase& call, llvm::StringRef name) {
   const llvm::SmallVector<llvm::Value*> arguments(call.args());
   const Cpu& cpu = CpuOf(*call.getModule());
+  if (llvm::is_contained(kIdentitySetters, name) ||
+      (name.contains("prctl") && MayBeOneOf(arguments, kSetThreadName))) {
+    Notify(PlaceAfter(call), Notification::kIdentityChanged, {});
+  }
   if (name == "vfork" && call.getType()->isIntegerTy()) {
     Notify(&call, Notification::kBeforeVfork, {});
     Notify(PlaceAfter(call), Notification::kAfterVfork, &call);
@@ -48,6 +56,8 @@ void Hook(llvm::CallBase& call, llvm::StringRef name) {
     Notify(&call, Notification::kBeforePrctl, arguments);
   } else if (name == "syscall" && MayBeOneOf(arguments, {cpu.prctl_number, cpu.seccomp_number})) {
     Notify(&call, Notification::kBeforeSyscall, arguments);
+  } else if (name == "dlopen") {
+    Notify(PlaceAfter(call), Notification::kAfterDlopen, {});
   } else if (name == "seccomp_load") {
     Notify(&call, Notification::kBeforeFilter, {});
   } else if (name.starts_with("pthread_attr_")) {
@@ -58,9 +68,18 @@ void Hook(llvm::CallBase& call, llvm::StringRef name) {
 }  // namespace
 
 void AddRuntimeHooks(llvm::Module& module) {
-  for (const char* name :
-       {"vfork", "clone", "prctl", "__prctl_time64", "syscall", "seccomp_load",
-        "pthread_attr_setstack", "pthread_attr_setstackaddr", "pthread_attr_setguardsize"}) {
+  llvm::SmallVector<llvm::StringRef> names = {"vfork",
+                                              "clone",
+                                              "prctl",
+                                              "__prctl_time64",
+                                              "syscall",
+                                              "seccomp_load",
+                                              "dlopen",
+                                              "pthread_attr_setstack",
+                                              "pthread_attr_setstackaddr",
+                                              "pthread_attr_setguardsize"};
+  llvm::append_range(names, kIdentitySetters);
+  for (const llvm::StringRef name : names) {
     llvm::Function* callee = module.getFunction(name);
     if (callee == nullptr || !callee->isDeclaration()) continue;
     for (llvm::User* user : callee->users()) {

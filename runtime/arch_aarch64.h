@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstdint>
 
+#include "abi/record_contexts.h"
 #include "ring/writer.h"
 #include "runtime/offsets.h"
 
@@ -36,6 +37,19 @@ inline uint64_t ReadCycleCounter() {
   uint64_t ticks = 0;
   asm volatile("mrs %0, cntvct_el0" : "=r"(ticks));
   return ticks;
+}
+
+inline int MillisecondBits() {
+  uint64_t frequency = 0;
+  asm("mrs %0, cntfrq_el0" : "=r"(frequency));
+  return 63 - __builtin_clzll(frequency >> 10 | 1);
+}
+
+// The return address may be signed. Every probed function keeps its own in its frame.
+inline abi::SiteRegisters ReadSite(const void* saved) {
+  const auto* words = static_cast<const uint64_t*>(saved);
+  return {
+      .ip = words[1] << 16 >> 16, .sp = reinterpret_cast<uintptr_t>(words + 14), .fp = words[0]};
 }
 
 inline uintptr_t ThreadPointer() { return reinterpret_cast<uintptr_t>(__builtin_thread_pointer()); }

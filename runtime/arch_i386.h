@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "abi/record_contexts.h"
 #include "ring/writer.h"
 #include "runtime/offsets.h"
 
@@ -64,6 +65,13 @@ inline constexpr uint64_t kMappingUnit = 4096;
 }
 
 inline uint64_t ReadCycleCounter() { return __builtin_ia32_rdtsc(); }
+
+inline int MillisecondBits() { return 21; }
+
+inline abi::SiteRegisters ReadSite(const void* saved) {
+  const auto* words = static_cast<const uint32_t*>(saved);
+  return {.ip = words[7], .sp = reinterpret_cast<uintptr_t>(words + 8), .fp = words[5]};
+}
 
 inline uintptr_t ThreadPointer() {
   uintptr_t pointer = 0;

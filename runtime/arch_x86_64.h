@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstdint>
 
+#include "abi/record_contexts.h"
 #include "ring/writer.h"
 #include "runtime/offsets.h"
 
@@ -28,6 +29,15 @@ inline long RawSyscall(long number, long a = 0, long b = 0, long c = 0, long d =
 }
 
 inline uint64_t ReadCycleCounter() { return __builtin_ia32_rdtsc(); }
+
+// About how many of the counter's low bits change within a millisecond.
+inline int MillisecondBits() { return 21; }
+
+// `saved` is the last argument of weft_record: where entry_x86_64.S has pushed the registers.
+inline abi::SiteRegisters ReadSite(const void* saved) {
+  const auto* words = static_cast<const uint64_t*>(saved);
+  return {.ip = words[12], .sp = reinterpret_cast<uintptr_t>(words + 13), .fp = words[8]};
+}
 
 inline uintptr_t ThreadPointer() {
   uintptr_t pointer = 0;

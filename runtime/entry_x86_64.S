@@ -225,6 +225,8 @@ weft_entry_general:
   cmp WEFT_VIEW_PLANS_SIZE(%rbx), %rax
   jae .Ltext_slow
   add %rax, %r9
+  cmpl $0, WEFT_PLAN_RULES(%r9)
+  jne .Lruled
   cmpl $WEFT_STEP_VOUCHED_TEXT, WEFT_PLAN_STEPS(%r9)
   jne .Ltext_slow
   // make room for as many bytes as a header's short length can count,
@@ -300,7 +302,33 @@ weft_entry_general:
   add %rdi, WEFT_RING_COMMIT(%r13)
 .Ltext_end:
   jmp .Ldone
+// A plan with a filter or contexts. Most events that a filter rejects end here.
+.Lruled:
+  mov WEFT_PLAN_RULES(%r9), %esi
+  add %rsi, %rax
+  cmp WEFT_VIEW_PLANS_SIZE(%rbx), %rax
+  jae .Ltext_slow
+  add %r9, %rsi
+  mov %rsp, %rbp
+  .cfi_def_cfa_register %rbp
+  and $-16, %rsp
+  push %r10
+  push %r11
+  mov %rbx, %rdi
+  mov %r10, %rdx
+  mov %r8d, %ebx
+  call weft_rejects
+  pop %r11
+  pop %r10
+  mov %rbp, %rsp
+  .cfi_def_cfa_register %rsp
+  test %al, %al
+  jnz .Ldone
+  mov %r13, %rcx
+  mov %ebx, %r8d
+  jmp .Ltext_slow
   abort_sequence text
+  mov %rsp, %r9
   mov %rsp, %rbp
   .cfi_def_cfa_register %rbp
   and $-16, %rsp

@@ -4,8 +4,10 @@
 #include <sched.h>
 #include <sys/prctl.h>
 
+#include "runtime/contexts.h"
 #include "runtime/lifecycle.h"
 #include "runtime/shared_file.h"
+#include "runtime/slots.h"
 #include "runtime/waiting.h"
 
 namespace weft::runtime {
@@ -50,6 +52,17 @@ void BeforePrctl(int option, int argument, long filter) {
   }
 }
 
+// A library without probes announces nothing, and may be gone before its frames are unwound.
+void ShowNewCode() {
+  bool is_wanted = false;
+  ForEachLiveSlot(weft_process.control, [&](int, const abi::Slot& slot) {
+    is_wanted |= (abi::LoadRelaxed(slot.config.options) & abi::kWatchesCode) != 0;
+  });
+  if (!is_wanted || !MaySyscall()) return;
+  if (const ScopedSetup setup; setup) abi::AddRelaxed(weft_process.control->request, 1);
+  AwaitConsumers();
+}
+
 bool ActsAsVfork(long flags) { return (flags & CLONE_VM) != 0 && (flags & CLONE_VFORK) != 0; }
 
 }  // namespace
@@ -88,6 +101,12 @@ void Notify(abi::Notification what, long first, long second, long third, long fo
     }
     case abi::Notification::kCustomStack:
       abi::StoreRelaxed(weft_image.stacks_may_adjoin, true);
+      break;
+    case abi::Notification::kIdentityChanged:
+      ForgetIdentities();
+      break;
+    case abi::Notification::kAfterDlopen:
+      ShowNewCode();
       break;
     case abi::Notification::kBeforeFilter:
       EnterSandbox();

@@ -7,6 +7,8 @@
 #include "abi/read_plan.h"
 #include "ring/writer.h"
 #include "runtime/byte_copy.h"
+#include "runtime/contexts.h"
+#include "runtime/filter_runner.h"
 #include "runtime/lifecycle.h"
 #include "runtime/plan_runner.h"
 #include "runtime/slots.h"
@@ -25,15 +27,6 @@ constexpr int kMaxRestarts = 32;
 constexpr uint32_t kLockWaitMs = 10;
 // Further apart than this, two frames may be on different stacks.
 constexpr uintptr_t kMaxJumpDistance = 1 << 16;
-
-struct Event {
-  const abi::Module* module;
-  abi::Flag* flag;
-  uintptr_t frame;
-  const uint8_t* words;
-  uint32_t words_size;
-  uint32_t tid;
-};
 
 // Both ports refuse in the child of a signal handler that forked, where the stamp has been wiped.
 struct Port {
@@ -189,11 +182,19 @@ class Delivery {
   Delivery(view, slot, record, size).Run();
 }
 
+// What an event holds beyond its words.
+struct Capture {
+  const abi::ReadStep* steps = nullptr;
+  uint32_t step_count = 0;
+  uint32_t max_bytes = 0;
+  uint32_t contexts = 0;
+};
+
 // The probe's plan in a slot, or null if it has none that lies within bounds.
-const abi::ReadPlan* FindPlan(const Event& event, const SlotView& view) {
+const abi::ReadPlan* FindPlan(const Hit& hit, const SlotView& view) {
   const uint64_t table = abi::LoadRelaxed(
-      view.module_plans[event.module->table_index * (sizeof(abi::ModuleEntry) / sizeof(uint32_t))]);
-  const uint64_t place = table + sizeof(uint32_t) * (event.flag - event.module->flags_begin);
+      view.module_plans[hit.module->table_index * (sizeof(abi::ModuleEntry) / sizeof(uint32_t))]);
+  const uint64_t place = table + sizeof(uint32_t) * (hit.flag - hit.module->flags_begin);
   if (place + sizeof(uint32_t) > view.config.plans_size) return nullptr;
   const uint64_t plan = table + LoadBytes<uint32_t>(view.plans + place);
   // Its steps may run past the plans, but not past the rings that follow.
@@ -201,30 +202,51 @@ const abi::ReadPlan* FindPlan(const Event& event, const SlotView& view) {
   return reinterpret_cast<const abi::ReadPlan*>(view.plans + plan);
 }
 
-void RecordInSlot(const Event& event, int index, const SlotView& view, abi::Slot& slot) {
-  // Acquire: pairs with the consumer, which writes the plans first.
-  const bool planned = (abi::LoadAcquire(event.flag->planned) >> index & 1) != 0;
-  const abi::ReadPlan* found = planned ? FindPlan(event, view) : nullptr;
-  auto plan = found != nullptr ? LoadBytes<abi::ReadPlan>(found) : abi::ReadPlan{};
-  if (plan.step_count > abi::kMaxReadSteps || plan.max_bytes > abi::kMaxReadBytes) plan = {};
+// Finds the probe's plan and applies its filters. Without its plan an event is not taken, since
+// that may have had a filter.
+Verdict Admit(const Hit& hit, const SlotView& view, Capture& capture) {
+  const abi::ReadPlan* found = FindPlan(hit, view);
+  if (found == nullptr) return Verdict::kUndecided;
+  const auto plan = LoadBytes<abi::ReadPlan>(found);
+  const uint64_t place =
+      reinterpret_cast<const uint8_t*>(found) - view.plans + uint64_t{plan.rules};
+  if (plan.step_count > abi::kMaxReadSteps || plan.max_bytes > abi::kMaxReadBytes ||
+      place > view.plans_size) {
+    return Verdict::kUndecided;
+  }
+  capture = {reinterpret_cast<const abi::ReadStep*>(found + 1), plan.step_count, plan.max_bytes};
+  if (plan.rules == 0) return Verdict::kTake;
+  const auto& rules = *reinterpret_cast<const abi::ProbeRules*>(view.plans + place);
+  capture.contexts = abi::LoadRelaxed(rules.contexts);
+  if (weft_rejects(view, rules, hit.frame, hit.words, hit.words_size)) return Verdict::kReject;
+  return Judge(hit, view, rules);
+}
 
-  uint32_t size = sizeof(abi::RecordPrefix) + event.words_size;
-  auto* bytes = static_cast<uint8_t*>(__builtin_alloca(size + plan.max_bytes));
-  for (uint32_t i = 0; i < event.words_size; i += 8) {
-    __builtin_memcpy(bytes + sizeof(abi::RecordPrefix) + i, event.words + i, 8);
+[[gnu::noinline]] void RecordInSlot(const Hit& hit, const Capture& capture, const SlotView& view,
+                                    abi::Slot& slot) {
+  const uint32_t start = sizeof(abi::RecordPrefix) + abi::ContextsSize(capture.contexts);
+  uint32_t size = start + hit.words_size;
+  auto* bytes = static_cast<uint8_t*>(__builtin_alloca(size + capture.max_bytes));
+  for (uint32_t i = 0; i < hit.words_size; i += 8) {
+    __builtin_memcpy(bytes + start + i, hit.words + i, 8);
   }
-  if (plan.step_count != 0) {
-    size += RunPlan({reinterpret_cast<const abi::ReadStep*>(found + 1), plan.step_count,
-                     event.words, event.words_size, event.module, event.frame, view.config.options},
-                    bytes + size, plan.max_bytes);
+  if (capture.step_count != 0) {
+    size += RunPlan({capture.steps, capture.step_count, hit.words, hit.words_size, hit.module,
+                     hit.frame, view.config.options},
+                    bytes + size, capture.max_bytes);
   }
-  const uint32_t id =
-      (static_cast<uint32_t>(reinterpret_cast<uintptr_t>(event.flag)) + event.module->id_bias) / 2;
+  if (capture.contexts != 0)
+    WriteContexts(hit, view, capture.contexts, bytes + sizeof(abi::RecordPrefix));
+  if ((capture.contexts & abi::ContextBit(abi::Context::kStack)) != 0) {
+    abi::StackHead& head = reinterpret_cast<abi::StackHead*>(bytes + start)[-1];
+    head.values_size = size - start;
+    size = IncludeStack(hit, view, bytes, size, head);
+  }
   auto* record = reinterpret_cast<abi::RecordPrefix*>(bytes);
   // As one word, so that the copy into the ring can load it straight from the store.
-  const uint64_t place = event.tid | uint64_t{event.frame} >> 3 << 32;
+  const uint64_t place = hit.tid | uint64_t{hit.frame} >> 3 << 32;
   __builtin_memcpy(&record->tid, &place, sizeof place);
-  record->header = abi::RecordHeader(id, size - sizeof *record);
+  record->header = abi::RecordHeader(hit.Id(), size - sizeof *record);
 
   CpuPort port{{view.config.clock}, CurrentCpu(weft_rseq_offset)};
   if (port.cpu >= view.cpu_rings || weft_thread.mode != ThreadMode::kOwn || size > view.capacity ||
@@ -265,11 +287,12 @@ void RecordInSlot(const Event& event, int index, const SlotView& view, abi::Slot
 }  // namespace
 
 extern "C" void weft_record(const abi::Module* module, abi::Flag* flag, uintptr_t frame,
-                            const uint8_t* words, uint32_t words_size) {
+                            const uint8_t* words, uint32_t words_size, const void* saved) {
   const ThreadState& thread = weft_thread;
   const bool ready =
       thread.stamp == weft_process.stamp && thread.stamp != 0 && weft_image.wipes_on_fork;
-  const Event event{module, flag, frame, words, words_size, ready ? thread.tid : PrepareThread()};
+  const Hit hit{
+      module, flag, frame, words, saved, words_size, ready ? thread.tid : PrepareThread()};
 
   // Only now: a child's flags were its parent's until a moment ago. Pairs with the consumer.
   for (uint32_t slots = abi::LoadAcquire(flag->enabled); slots != 0; slots &= slots - 1) {
@@ -280,12 +303,19 @@ extern "C" void weft_record(const abi::Module* module, abi::Flag* flag, uintptr_
       continue;
     }
     const SlotView* view = abi::LoadAcquire(weft_process.views[index]);
-    if (event.tid != 0 && (view == nullptr || view->epoch != abi::LoadRelaxed(slot.epoch))) {
+    if (hit.tid != 0 && (view == nullptr || view->epoch != abi::LoadRelaxed(slot.epoch))) {
       view = RefreshView(index);
     }
-    if (event.tid != 0 && view != nullptr) [[likely]] {
-      RecordInSlot(event, index, *view, slot);
-    } else {
+    Capture capture;
+    Verdict verdict = hit.tid != 0 && view != nullptr ? Verdict::kTake : Verdict::kUndecided;
+    // Acquire: pairs with the consumer, which writes the plans first.
+    if (verdict == Verdict::kTake && (abi::LoadAcquire(flag->planned) >> index & 1) != 0) {
+      verdict = Admit(hit, *view, capture);
+      if (!IsCurrent(*view)) continue;  // Its recording has ended meanwhile.
+    }
+    if (verdict == Verdict::kTake) [[likely]] {
+      RecordInSlot(hit, capture, *view, slot);
+    } else if (verdict == Verdict::kUndecided) {
       abi::AddRelaxed(slot.unplaced_lost, 1);
     }
   }

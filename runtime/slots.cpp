@@ -1,6 +1,7 @@
 #include "runtime/slots.h"
 
 #include "runtime/byte_copy.h"
+#include "runtime/kept_calls.h"
 #include "runtime/shared_file.h"
 #include "runtime/waiting.h"
 
@@ -28,6 +29,11 @@ long BuildView(const abi::Slot& slot, uint32_t epoch, SlotView& view) {
   view.plans = view.range + view.layout.plans;
   view.plans_size = view.config.plans_size;
   view.module_plans = &weft_process.control->modules[0].plans[&slot - weft_process.control->slots];
+  view.slot = &slot;
+  const uint32_t buckets = abi::KeptCallsSize(view.config.plans_size) / KeptCall::kBucketBytes;
+  uint8_t* table = view.range + view.layout.plans + abi::KeptCallsOffset(view.config.plans_size);
+  view.kept_calls = buckets != 0 ? reinterpret_cast<uint64_t*>(table) : nullptr;
+  view.kept_calls_mask = buckets - 1;
   view.epoch = epoch;
   view.stamp = weft_process.stamp;
   return 0;

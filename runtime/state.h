@@ -31,6 +31,9 @@ struct SlotView {
   uint64_t plans_size;
   const uint32_t* module_plans;  // This slot's, in the first abi::ModuleEntry.
 
+  const abi::Slot* slot;
+  uint64_t* kept_calls;  // Or null. See kept_calls.h.
+  uint32_t kept_calls_mask;
   abi::SlotConfig config;
   abi::RangeLayout layout;
 };
@@ -96,6 +99,16 @@ constexpr uint64_t RoundUpToMappingUnit(uint64_t size) {
 }
 
 inline bool MaySyscall() { return !abi::LoadRelaxed(weft_image.sandboxed); }
+// For the calls that an event can do without.
+inline bool MayAskKernel(const SlotView& view) {
+  return (view.config.options & abi::kUnknownFilter) == 0 && MaySyscall();
+}
+
+// Whether all that has been read from the view's range so far was still its recording's.
+inline bool IsCurrent(const SlotView& view) {
+  __atomic_thread_fence(__ATOMIC_ACQUIRE);  // Pairs with the consumer, which clears `epoch` first.
+  return abi::LoadRelaxed(view.slot->epoch) == view.epoch;
+}
 
 static_assert(offsetof(struct rseq, cpu_id) == WEFT_RSEQ_CPU_ID &&
               offsetof(struct rseq, rseq_cs) == WEFT_RSEQ_CS && RSEQ_SIG == WEFT_RSEQ_SIGNATURE);
@@ -104,6 +117,7 @@ static_assert(offsetof(abi::Module, flags_begin) == WEFT_MODULE_FLAGS &&
               offsetof(abi::Module, table_index) == WEFT_MODULE_TABLE_INDEX &&
               sizeof(abi::ModuleEntry) == WEFT_MODULE_ENTRY_SIZE);
 static_assert(sizeof(abi::ReadPlan) == WEFT_PLAN_STEPS && sizeof(abi::ReadStep) == WEFT_STEP_SIZE &&
+              offsetof(abi::ReadPlan, rules) == WEFT_PLAN_RULES &&
               offsetof(abi::ReadStep, pointer_offset) == WEFT_STEP_POINTER &&
               offsetof(abi::ReadStep, limit) == WEFT_STEP_LIMIT &&
               (static_cast<int>(abi::ReadKind::kText) | abi::kVouched << 8) ==

@@ -58,6 +58,7 @@ enum SlotOption : uint32_t {
   kNoCheckedReads = 2,  // Follow no pointer that would take a system call.
   kUnknownFilter = 4,   // The process started under a seccomp filter: never try such a call.
   kDaemon = 8,          // The owner wants every child, and hears of those that cannot offer.
+  kWatchesCode = 16,    // The owner unwinds stacks, so it wants a request after any dlopen.
 };
 
 struct SlotConfig {

@@ -65,13 +65,15 @@ static_assert(sizeof(Module) <= kModuleSize &&
 // What compiled code tells kNotifySymbol(what, and four values) around certain calls.
 enum class Notification : uint32_t {
   kBeforeVfork = 1,
-  kAfterVfork = 2,     // first: the result
-  kBeforeClone = 3,    // first: the flags
-  kAfterClone = 4,     // first: the flags
-  kBeforePrctl = 5,    // its arguments
-  kBeforeSyscall = 6,  // its arguments
-  kBeforeFilter = 7,   // seccomp_load
-  kCustomStack = 8,    // Some thread may get a stack with no guard page below it.
+  kAfterVfork = 2,       // first: the result
+  kBeforeClone = 3,      // first: the flags
+  kAfterClone = 4,       // first: the flags
+  kBeforePrctl = 5,      // its arguments
+  kBeforeSyscall = 6,    // its arguments
+  kBeforeFilter = 7,     // seccomp_load
+  kCustomStack = 8,      // Some thread may get a stack with no guard page below it.
+  kIdentityChanged = 9,  // A thread's name, its user or group, or its namespaces may have.
+  kAfterDlopen = 10,
 };
 
 }  // namespace weft::abi

@@ -17,7 +17,7 @@ inline constexpr uint32_t kMaxReadBytes = 4096;
 struct ReadPlan {
   uint16_t step_count;  // ReadSteps follow.
   uint16_t max_bytes;   // Of all results together.
-  uint32_t filter;      // Reserved: the offset of filter bytecode, or 0.
+  uint32_t rules;       // How far its ProbeRules (filter_plan.h) are from here, or 0.
 };
 
 enum class ReadKind : uint8_t {

@@ -79,4 +79,11 @@ template <typename T>
   return value;
 }
 
+// For a word that is checked and then used: the compiler may not fetch it a second time.
+[[gnu::always_inline]] inline uint32_t ReadOnce(const uint8_t* from) {
+  auto word = ReadUnchecked<uint32_t>(from);
+  asm("" : "+r"(word));
+  return word;
+}
+
 }  // namespace weft::filter

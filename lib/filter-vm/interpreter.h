@@ -15,13 +15,13 @@ concept OperandLoader = requires(T loader, uint16_t operand, uint64_t& word, Tex
   static_cast<bool>(loader.LoadText(operand, text));
 };
 
-// `set` is a 32-bit count and that many words, in rising order.
-inline bool SetHolds(const uint8_t* set, uint64_t word) {
+// `set` is `count` words, in rising order.
+inline bool SetHolds(const uint8_t* set, uint32_t count, uint64_t word) {
   uint32_t low = 0;
-  uint32_t high = ReadUnchecked<uint32_t>(set);
+  uint32_t high = count;
   while (low < high) {
     const uint32_t middle = low + (high - low) / 2;
-    const auto member = ReadUnchecked<uint64_t>(set + 4 + size_t{middle} * 8);
+    const auto member = ReadUnchecked<uint64_t>(set + size_t{middle} * 8);
     if (member == word) return true;
     if (member < word) {
       low = middle + 1;
@@ -32,60 +32,88 @@ inline bool SetHolds(const uint8_t* set, uint64_t word) {
   return false;
 }
 
-// Whether the event passes. Verify must have accepted `program`.
+enum class Truth : uint8_t { kFalse, kTrue, kMalformed };
+
+// Whether the event passes. The answer means something only if Verify accepts `program`. But any
+// bytes are safe, even ones that change meanwhile: it ends, and reads only those `size` bytes.
 template <OperandLoader Loader>
-bool RunUnchecked(const uint8_t* program, Loader& loader) {
+Truth Run(const uint8_t* program, size_t size, Loader& loader) {
+  if (size < sizeof(Header)) return Truth::kMalformed;
+  Header header{.magic = ReadOnce(program),
+                .version = static_cast<uint16_t>(ReadOnce(program + 4)),
+                .instruction_count = ReadOnce(program + 8),
+                .data_size = ReadOnce(program + 12)};
+  const uint64_t code_size = uint64_t{header.instruction_count} * sizeof(Instruction);
+  if (header.magic != kMagic || header.version > kVersion ||
+      size != sizeof(Header) + code_size + header.data_size) {
+    return Truth::kMalformed;
+  }
   const uint8_t* const code = program + sizeof(Header);
-  const uint8_t* const data =
-      code + ReadUnchecked<Header>(program).instruction_count * sizeof(Instruction);
-  // The top of the stack stays in a register, and `below` points past the word under it.
+  const uint8_t* const data = code + code_size;
+  // Finds a 32-bit count in the data, and that many items after it.
+  const auto find_items = [&](uint64_t offset, uint64_t item_size, uint32_t& count) {
+    if (offset + 4 > header.data_size) return false;
+    count = ReadOnce(data + offset);
+    return count * item_size <= header.data_size - offset - 4;
+  };
+
+  // The top of the stack stays in a register.
   uint64_t stack[kMaxStackDepth];
-  uint64_t* below = stack;
+  uint32_t depth = 0;
   uint64_t top = 0;
-  for (const uint8_t* next = code;;) {
-    const auto [opcode, reserved, a, b] = ReadUnchecked<Instruction>(next);
-    next += sizeof(Instruction);
+  const auto push = [&](uint64_t word) {
+    stack[depth++ % kMaxStackDepth] = top;
+    top = word;
+  };
+  const auto pop = [&]() -> uint64_t { return depth > 0 ? stack[--depth % kMaxStackDepth] : 0; };
+  for (uint32_t next = 0; next < header.instruction_count;) {
+    const uint8_t* const instruction = code + next++ * sizeof(Instruction);
+    const uint32_t first_half = ReadOnce(instruction);
+    const auto opcode = static_cast<Opcode>(first_half & 0xff);
+    const auto a = static_cast<uint16_t>(first_half >> 16);
+    const uint32_t b = ReadOnce(instruction + 4);
+    uint32_t count = 0;
     switch (opcode) {
       case Opcode::kReturn:
-        return top != 0;
+        return top != 0 ? Truth::kTrue : Truth::kFalse;
       case Opcode::kAnd:
       case Opcode::kOr:
+        if (b < next) return Truth::kMalformed;
         if ((top != 0) == (opcode == Opcode::kOr)) {
-          next = code + b * sizeof(Instruction);
+          next = b;
         } else {
-          top = *--below;
+          top = pop();
         }
         break;
       case Opcode::kConstant:
-        *below++ = top;
-        top = ReadUnchecked<uint64_t>(data + b);
+        if (uint64_t{b} + 8 > header.data_size) return Truth::kMalformed;
+        push(ReadUnchecked<uint64_t>(data + b));
         break;
       case Opcode::kLoad: {
         uint64_t word = 0;
-        if (!loader.LoadWord(a, word)) return false;
-        *below++ = top;
-        top = word;
+        if (!loader.LoadWord(a, word)) return Truth::kFalse;
+        push(word);
         break;
       }
       case Opcode::kMatch: {
         Text text;
-        if (!loader.LoadText(a, text)) return false;
-        *below++ = top;
-        top = PatternMatches(data + b + 4, ReadUnchecked<uint32_t>(data + b), text);
+        if (!find_items(b, 1, count)) return Truth::kMalformed;
+        if (!loader.LoadText(a, text)) return Truth::kFalse;
+        push(PatternMatches(data + b + 4, count, text));
         break;
       }
       case Opcode::kSameText: {
         Text left;
         Text right;
         if (!loader.LoadText(a, left) || !loader.LoadText(static_cast<uint16_t>(b), right)) {
-          return false;
+          return Truth::kFalse;
         }
-        *below++ = top;
-        top = SameText(left, right);
+        push(SameText(left, right));
         break;
       }
       case Opcode::kInSet:
-        top = SetHolds(data + b, top);
+        if (!find_items(b, 8, count)) return Truth::kMalformed;
+        top = SetHolds(data + b + 4, count, top);
         break;
       case Opcode::kNegate:
         top = -top;
@@ -111,34 +139,39 @@ bool RunUnchecked(const uint8_t* program, Loader& loader) {
       case Opcode::kToReal:
         top = IntegerToRealBits(top);
         break;
-      case Opcode::kLeftToReal:
-        below[-1] = IntegerToRealBits(below[-1]);
+      case Opcode::kLeftToReal: {
+        const uint64_t left = IntegerToRealBits(pop());
+        stack[depth++ % kMaxStackDepth] = left;
         break;
+      }
       case Opcode::kShiftLeft:
-        if (top > 63) return false;
-        top = *--below << top;
+        if (top > 63) return Truth::kFalse;
+        top = pop() << top;
         break;
       case Opcode::kShiftRight:
-        if (top > 63) return false;
-        top = *--below >> top;
+        if (top > 63) return Truth::kFalse;
+        top = pop() >> top;
         break;
       case Opcode::kBitAnd:
-        top &= *--below;
+        top &= pop();
         break;
       case Opcode::kBitXor:
-        top ^= *--below;
+        top ^= pop();
         break;
       case Opcode::kBitOr:
-        top |= *--below;
+        top |= pop();
         break;
       case Opcode::kCompare:
-        top = (OrderOfIntegers(static_cast<int64_t>(*--below), static_cast<int64_t>(top)) & a) != 0;
+        top = (OrderOfIntegers(static_cast<int64_t>(pop()), static_cast<int64_t>(top)) & a) != 0;
         break;
       case Opcode::kCompareReal:
-        top = (OrderOfReals(*--below, top) & a) != 0;
+        top = (OrderOfReals(pop(), top) & a) != 0;
         break;
+      default:
+        return Truth::kMalformed;
     }
   }
+  return Truth::kMalformed;
 }
 
 }  // namespace weft::filter

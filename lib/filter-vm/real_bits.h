@@ -34,6 +34,31 @@ inline uint64_t FloatToRealBits(uint32_t bits) {
   return sign | ScaledRealBits(fraction | 0x800000, exponent - 150);
 }
 
+inline uint64_t HalfToRealBits(uint16_t bits) {
+  const uint64_t sign = static_cast<uint64_t>(bits >> 15) << 63;
+  const int exponent = bits >> 10 & 31;
+  const uint64_t fraction = bits & 1023;
+  if (exponent == 31) return sign | kRealInfinity | fraction << 42;
+  if (exponent == 0) return sign | ScaledRealBits(fraction, -24);
+  return sign | ScaledRealBits(fraction | 1024, exponent - 25);
+}
+
+// `high` is the sign and the exponent. What is too small for a normal double becomes zero.
+inline uint64_t X87ToRealBits(uint64_t significand, uint16_t high) {
+  const uint64_t sign = static_cast<uint64_t>(high >> 15) << 63;
+  const int exponent = (high & 0x7fff) - 16383;
+  if (exponent == 16384 && significand << 1 != 0) return sign | kRealInfinity | 1;
+  if (exponent > 1023) return sign | kRealInfinity;
+  if (exponent < -1022 || significand >> 63 == 0) return sign;
+  return sign | ScaledRealBits(significand, exponent - 63);
+}
+
+inline uint64_t QuadToRealBits(uint64_t low, uint64_t high) {
+  // The last bit stands for all that are cut off, so that the result is rounded only once.
+  return X87ToRealBits(kRealSign | (high << 16 >> 1) | low >> 49 | (low << 15 != 0 ? 1 : 0),
+                       static_cast<uint16_t>(high >> 48));
+}
+
 inline uint16_t OrderOfIntegers(int64_t left, int64_t right) {
   if (left == right) return kEqual;
   return left < right ? kLess : kGreater;

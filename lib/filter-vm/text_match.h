@@ -5,9 +5,12 @@
 namespace weft::filter {
 
 struct Text {
+  bool EndsAt(size_t index) const { return index == size || (ends_at_nul && data[index] == 0); }
+
   const uint8_t* data = nullptr;
   size_t size = 0;
-  bool cut = false;  // Only its start is known.
+  bool cut = false;          // Only its start is known.
+  bool ends_at_nul = false;  // Then `size` is only a bound.
 };
 
 // In `pattern`, `*` stands for any run of bytes and a backslash quotes the next byte. Cut text
@@ -24,7 +27,7 @@ inline bool PatternMatches(const uint8_t* pattern, size_t size, const Text& text
       star_end = t;
       continue;
     }
-    if (t == text.size) return p == size && !text.cut;
+    if (text.EndsAt(t)) return p == size && !text.cut;
     const size_t literal = p + 1 < size && pattern[p] == '\\' ? p + 1 : p;
     if (literal < size && pattern[literal] == text.data[t]) {
       p = literal + 1;
@@ -39,11 +42,12 @@ inline bool PatternMatches(const uint8_t* pattern, size_t size, const Text& text
 }
 
 inline bool SameText(const Text& left, const Text& right) {
-  if (left.size != right.size || left.cut || right.cut) return false;
-  for (size_t i = 0; i < left.size; ++i) {
+  if (left.cut || right.cut) return false;
+  size_t i = 0;
+  for (; !left.EndsAt(i) && !right.EndsAt(i); ++i) {
     if (left.data[i] != right.data[i]) return false;
   }
-  return true;
+  return left.EndsAt(i) && right.EndsAt(i);
 }
 
 }  // namespace weft::filter

@@ -66,8 +66,7 @@ inline Fault CheckArguments(Instruction instruction, const Header& header, const
 // Jumps nest like brackets, so that one pass with a fixed table can check them.
 inline constexpr uint32_t kMaxOpenJumps = 144;
 
-// `operand_count` is how many operands the loader will have. The bytes must not change afterwards:
-// copy a program out of shared memory first.
+// `operand_count` is how many operands the loader will have.
 inline Verdict Verify(const uint8_t* program, size_t size, uint32_t operand_count) {
   if (size < sizeof(Header)) return {Fault::kNotAFilter};
   const auto header = ReadUnchecked<Header>(program);

@@ -101,11 +101,13 @@ TEST(Verifier, WhatItAcceptsRunsToAnEnd) {
     }
     code.push_back(Op(kReturn));
     const std::vector<uint8_t> bytes = Assemble(code);
+    // What it refuses must end too, since a process runs bytecode in memory that others can write.
+    CountingLoader loader;
+    const Truth truth = filter::Run(bytes.data(), bytes.size(), loader);
+    ASSERT_LE(loader.loads, 2 * code.size());
     if (FaultOfBytes(bytes) != Fault::kNone) continue;
     ++accepted;
-    CountingLoader loader;
-    RunUnchecked(bytes.data(), loader);
-    ASSERT_LE(loader.loads, 2 * code.size());
+    ASSERT_NE(truth, Truth::kMalformed);
   }
   EXPECT_GT(accepted, 10000);
 }

@@ -85,8 +85,8 @@ class Compiler {
     std::vector<Reading> readings(nodes_.size(), Reading::kValue);
     for (const Node& node : nodes_) {
       if (node.kind != Kind::kCompare) continue;
-      if (nodes_[node.left].kind == Kind::kNull) readings[node.right] = Reading::kPresence;
-      if (nodes_[node.right].kind == Kind::kNull) readings[node.left] = Reading::kPresence;
+      readings[node.left] = ReadingBeside(nodes_[node.right]);
+      readings[node.right] = ReadingBeside(nodes_[node.left]);
     }
     for (size_t i = 0; i < nodes_.size(); ++i) {
       if (nodes_[i].kind != Kind::kPath) continue;
@@ -259,6 +259,15 @@ class Compiler {
 };
 
 }  // namespace
+
+std::vector<EnumLabel> CharacterLabels(bool is_signed) {
+  std::vector<EnumLabel> labels;
+  labels.reserve(256);
+  for (int c = is_signed ? -128 : 0; labels.size() < 256; ++c) {
+    labels.push_back({std::string(1, static_cast<char>(c)), static_cast<uint64_t>(c)});
+  }
+  return labels;
+}
 
 tl::expected<Program, Diagnostic> Compile(const Expression& expression, OperandResolver& resolver) {
   return Compiler(expression, resolver).Run();

@@ -28,7 +28,17 @@ struct Operand {
 enum class Reading : uint8_t {
   kValue,
   kPresence,  // For a comparison with nullptr: an integer that is 0 for null or empty.
+  kText,      // For a comparison with a string: a pointer to characters is then followed.
 };
+
+// How to read what is compared with `other`.
+inline Reading ReadingBeside(const Node& other) {
+  if (other.kind == Node::Kind::kNull) return Reading::kPresence;
+  return other.kind == Node::Kind::kString ? Reading::kText : Reading::kValue;
+}
+
+// With these, a character compares with a string of one.
+std::vector<EnumLabel> CharacterLabels(bool is_signed);
 
 struct Unresolved {
   std::string reason;

@@ -9,6 +9,7 @@
 #include "base/result.h"
 #include "filter-vm/interpreter.h"
 #include "filter-vm/verifier.h"
+#include "filter/audit.h"
 #include "filter/compiler.h"
 #include "schema/context.h"
 
@@ -135,54 +136,14 @@ EventFilter EventFilter::Bind(const Expression& expression, const EventClass& ev
 
 bool EventFilter::Matches(Bytes body, const EventContext& context) const {
   Loader loader(*this, body, context);
-  return CanMatch() && RunUnchecked(bytecode_.data(), loader);
+  return CanMatch() && Run(bytecode_.data(), bytecode_.size(), loader) == Truth::kTrue;
 }
 
 std::vector<Diagnostic> Audit(const Expression& expression,
                               std::span<const EventClass* const> classes, ContextSet supplied) {
-  if (classes.empty()) return {};
-  std::vector<Diagnostic> warnings;
-  std::vector<const EventClass*> with_all_fields(classes.begin(), classes.end());
-  for (const Node& node : expression.nodes()) {
-    if (node.kind != Node::Kind::kPath) continue;
-    const auto resolve = [&](const EventClass* event) {
-      return EventFilter::Resolver(*event, supplied).Resolve(node.path, Reading::kPresence);
-    };
-    std::optional<Unresolved> nearest;
-    const bool found = std::ranges::any_of(classes, [&](const EventClass* event) {
-      const auto operand = resolve(event);
-      if (!operand && (!nearest || operand.error().steps_found > nearest->steps_found)) {
-        nearest = operand.error();
-      }
-      return operand.has_value();
-    });
-    if (!found) warnings.push_back({nearest->reason, node.where});
-    std::erase_if(with_all_fields, [&](const EventClass* event) { return !resolve(event); });
-  }
-  if (!warnings.empty()) return warnings;
-  if (with_all_fields.empty()) {
-    return {{"no one event has all these fields, and an event that lacks any is rejected",
-             expression.nodes().back().where}};
-  }
-
-  // A doubt stands only if it does for every class that the filter fits.
-  bool fits = false;
-  for (const EventClass* event : with_all_fields) {
-    EventFilter::Resolver resolver(*event, supplied);
-    const auto program = Compile(expression, resolver);
-    if (!program) {
-      if (!fits) warnings = {program.error()};
-    } else if (!std::exchange(fits, true)) {
-      warnings = program->doubts;
-    } else {
-      std::erase_if(warnings, [&](const Diagnostic& warning) {
-        return std::ranges::none_of(program->doubts, [&](const Diagnostic& doubt) {
-          return doubt.where.begin == warning.where.begin;
-        });
-      });
-    }
-  }
-  return warnings;
+  return Audit(expression, classes.size(), [&](size_t i) {
+    return std::make_unique<EventFilter::Resolver>(*classes[i], supplied);
+  });
 }
 
 }  // namespace weft::filter

@@ -62,15 +62,6 @@ bool HoldsAggregate(const ValueType& type) {
   return type.kind >= kStruct;
 }
 
-std::vector<EnumLabel> CharacterLabels(bool is_signed) {
-  std::vector<EnumLabel> labels;
-  labels.reserve(256);
-  for (int c = is_signed ? -128 : 0; labels.size() < 256; ++c) {
-    labels.push_back({std::string(1, static_cast<char>(c)), static_cast<uint64_t>(c)});
-  }
-  return labels;
-}
-
 }  // namespace
 
 class FieldAccess::Cursor {

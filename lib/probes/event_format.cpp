@@ -483,12 +483,13 @@ class Builder {
 
 }  // namespace
 
-std::string EventFormat::Plan() const {
-  if (steps.empty()) return {};
+std::string EventFormat::Plan(std::string_view rules) const {
   abi::ReadPlan plan{.step_count = static_cast<uint16_t>(steps.size())};
+  if (!rules.empty()) plan.rules = sizeof plan + steps.size() * sizeof steps[0];
   for (const abi::ReadStep& step : steps) plan.max_bytes += abi::StepBytes(step);
   std::string bytes(reinterpret_cast<const char*>(&plan), sizeof plan);
-  return bytes.append(reinterpret_cast<const char*>(steps.data()), steps.size() * sizeof steps[0]);
+  return bytes.append(reinterpret_cast<const char*>(steps.data()), steps.size() * sizeof steps[0])
+      .append(rules);
 }
 
 EventFormat MakeEventFormat(const ProbeTable& table, const ProbeRef& probe, Deref deref) {

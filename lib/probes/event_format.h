@@ -66,8 +66,8 @@ struct EventFormat {
   std::vector<uint16_t> source_places;
   static constexpr uint16_t kNotRead = UINT16_MAX;
 
-  // The plan as the runtime reads it, or nothing if no pointer is followed.
-  std::string Plan() const;
+  // The plan as the runtime reads it. `rules` are those of a ProbeChoice.
+  std::string Plan(std::string_view rules) const;
 };
 
 EventFormat MakeEventFormat(const ProbeTable& table, const ProbeRef& probe, Deref deref);

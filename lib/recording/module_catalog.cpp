@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "filter/audit.h"
+#include "probes/probe_operands.h"
+#include "recording/record_contexts.h"
 #include "schema/event_selector.h"
 
 namespace weft::recording {
@@ -60,34 +63,66 @@ void ModuleCatalog::ForgetUnused(size_t spare) {
   for (size_t i = 0; i + spare < unused.size(); ++i) modules_.erase(unused[i].second);
 }
 
+std::vector<probes::ProbeChoice> ModuleCatalog::Choose(const Module& module,
+                                                       std::span<const probes::ProbeRef> group,
+                                                       std::span<const probes::ParsedRule> rules) {
+  std::vector<EventClass> classes;
+  classes.reserve(group.size());
+  for (const probes::ProbeRef& probe : group) {
+    const EventClass& event = classes.emplace_back(module.table.Describe(probe));
+    for (const EventRule& rule : options_.rules) {
+      if (!matched_patterns_.contains(rule.pattern) && PatternNamesEvent(rule.pattern, event))
+        matched_patterns_.insert(rule.pattern);
+      has_selected_probes_ = has_selected_probes_ || rule.Matches(event);
+    }
+  }
+  return probes::ChooseProbes(module.table, group, classes, rules, options_.deref,
+                              options_.contexts);
+}
+
 void ModuleCatalog::Select(Module& module) {
-  const std::vector<probes::ProbeRef>& all = module.table.probes();
-  module.flags.assign(all.size(), {});
-  module.needs_plan.assign(all.size(), false);
+  const std::span<const probes::ProbeRef> all = module.table.probes();
+  module.flags.resize(all.size());
+  module.needs_plan.resize(all.size());
   module.was_enabled.resize(all.size());
   module.codecs.resize((all.size() / abi::kIdsPerPage + 1) * abi::kIdsPerPage);
+  if (const ContextSet contexts = CapturedContexts(options_.contexts);
+      std::exchange(module.contexts, contexts) != contexts) {
+    for (auto& codec : module.codecs) codec.reset();
+  }
+
+  // A thread may have seen a flag as it was before, so every probe gets a plan that is right for it
+  // now, whether its flag says so or not, and one that is turned off keeps its `planned`.
   std::string plans(abi::PaddedSize(all.size() * sizeof(uint32_t)), '\0');
   std::unordered_map<std::string, uint32_t> plan_offsets;
-  for (size_t i = 0; i < all.size(); ++i) {
-    if (all[i].probe == nullptr) continue;
-    const EventClass event = module.table.Describe(all[i]);
-    for (const EventRule& rule : options_.rules) {
-      if (PatternNamesEvent(rule.pattern, event)) matched_patterns_.insert(rule.pattern);
-      if (rule.Matches(event)) module.flags[i].enabled = 1;
-    }
-    if (module.flags[i].enabled == 0) continue;
-    has_selected_probes_ = true;
-    module.was_enabled[i] = true;
-
-    const std::string plan = probes::MakeEventFormat(module.table, all[i], options_.deref).Plan();
-    if (plan.empty()) continue;
-    const auto [place, is_new] = plan_offsets.emplace(plan, plans.size());
+  const std::string plan_when_off = probes::EventFormat().Plan(probes::RulesThatTakeNothing());
+  const auto install = [&](size_t i, const probes::ProbeChoice& choice) {
+    const std::string plan =
+        choice.is_enabled
+            ? probes::MakeEventFormat(module.table, all[i], options_.deref).Plan(choice.rules)
+            : plan_when_off;
+    const auto [place, is_new] = plan_offsets.try_emplace(plan, plans.size());
     if (is_new) plans += plan;
     std::memcpy(&plans[i * sizeof(uint32_t)], &place->second, sizeof(uint32_t));
-    module.flags[i].planned = 1;
+    module.flags[i].enabled = choice.is_enabled ? 1 : 0;
+    if (!choice.is_enabled) return;
+    module.flags[i].planned = plan.size() > sizeof(abi::ReadPlan) ? 1 : 0;
+    module.needs_plan[i] = !choice.rules.empty();
+    module.was_enabled[i] = true;
+  };
+
+  const std::vector<probes::ParsedRule> rules(options_.rules.begin(), options_.rules.end());
+  for (size_t first = 0, end = 0; first < all.size(); first = end) {
+    while (end < all.size() && all[end].group == all[first].group) ++end;
+    if (all[first].group == nullptr) continue;
+    const auto choices = Choose(module, all.subspan(first, end - first), rules);
+    for (size_t i = first; i < end; ++i) install(i, choices[i - first]);
   }
-  if (plan_offsets.empty()) plans.clear();
-  if (plans != module.plans) ++module.plans_version;
+  const auto is_planned = [](abi::Flag flag) { return flag.planned != 0; };
+  if (plans == module.plans ||
+      (module.plans.empty() && std::ranges::none_of(module.flags, is_planned)))
+    return;
+  ++module.plans_version;
   module.plans = std::move(plans);
 }
 
@@ -98,6 +133,7 @@ const ProbeCodec* ModuleCatalog::MakeCodec(Module& module, uint32_t flag,
   probes::EventFormat format = probes::MakeEventFormat(module.table, probe, options_.deref);
   EventClass event = module.table.Describe(probe);
   event.fields = std::move(format.fields);
+  event.contexts = module.contexts;
 
   ProbeCodec codec;
   codec.words_size = format.words_size;
@@ -111,6 +147,9 @@ const ProbeCodec* ModuleCatalog::MakeCodec(Module& module, uint32_t flag,
     codec.format = std::make_unique<probes::EventFormat>(std::move(format));
   }
 
+  codec.contexts = event.contexts;
+  if (!codec.contexts.empty())
+    codec.inner_form = std::exchange(codec.form, ProbeCodec::Form::kWithContexts);
   codec.class_id = declarations.ClassId(event);
   module.codecs[flag] = std::make_unique<ProbeCodec>(std::move(codec));
   return module.codecs[flag].get();
@@ -125,18 +164,33 @@ std::vector<std::string> ModuleCatalog::UnmatchedPatterns() const {
   return patterns;
 }
 
-std::vector<EventClass> ModuleCatalog::ClassesOf(const EventRule& rule) const {
-  std::vector<EventClass> classes;
+std::vector<std::string> ModuleCatalog::FindDoubts(std::span<const EventRule> rules) const {
+  if (rules.empty() || rules[0].filter.empty()) return {};
+  const std::string& source = rules[0].filter;
+  const auto parsed = filter::Expression::Parse(source);
+  if (!parsed) return parsed.error().Lines(source);
+  std::vector<std::pair<const probes::ProbeTable*, probes::ProbeRef>> tested;
   for (const auto& [key, module] : modules_) {
-    for (const probes::ProbeRef& probe : module->table.probes()) {
-      if (probe.probe == nullptr) continue;
-      EventClass event = module->table.Describe(probe);
-      if (!rule.Matches(event)) continue;
-      event.fields = probes::MakeEventFormat(module->table, probe, options_.deref).fields;
-      classes.push_back(std::move(event));
+    const std::vector<probes::ProbeRef>& all = module->table.probes();
+    for (size_t i = 0, first = 0; i < all.size(); ++i) {
+      if (all[i].group != all[first].group) first = i;
+      if (all[i].probe == nullptr) continue;
+      const EventClass event = module->table.Describe(all[i]);
+      if (std::ranges::none_of(rules, [&](const EventRule& rule) { return rule.Matches(event); }))
+        continue;
+      tested.emplace_back(&module->table, all[i]);
+      // An exit can be taken for its entry's arguments.
+      if (i != first) tested.emplace_back(&module->table, all[first]);
     }
   }
-  return classes;
+  const auto make_resolver = [&](size_t i) {
+    return std::make_unique<probes::ProbeOperands>(*tested[i].first, tested[i].second,
+                                                   options_.deref);
+  };
+  std::vector<std::string> lines;
+  for (const filter::Diagnostic& doubt : filter::Audit(*parsed, tested.size(), make_resolver))
+    std::ranges::move(doubt.Lines(source), std::back_inserter(lines));
+  return lines;
 }
 
 }  // namespace weft::recording

@@ -5,6 +5,7 @@
 #include <memory>
 #include <set>
 
+#include "probes/group_rules.h"
 #include "recording/options.h"
 #include "schema/declarations.h"
 
@@ -16,13 +17,16 @@ struct ProbeCodec {
     kWords,  // The first `sizes[i]` bytes of each word.
     kTailReturn,
     kGeneral,
+    kWithContexts,  // Then as `inner_form` says.
   };
 
   uint32_t class_id = 0;
   uint32_t words_size = 0;
   uint32_t frame_shift = 0;
   Form form = Form::kGeneral;
+  Form inner_form = Form::kGeneral;
   bool has_marks = false;
+  ContextSet contexts;
   uint8_t sizes[abi::kMaxRegisterWords] = {};
   std::unique_ptr<probes::EventFormat> format;
 };
@@ -50,6 +54,7 @@ struct Module : std::enable_shared_from_this<Module> {
   std::vector<bool> was_enabled;  // At any time, so that a ring may hold its records.
   // By flag, and padded to a whole page of ids. Null until the probe's first record.
   std::vector<std::unique_ptr<const ProbeCodec>> codecs;
+  ContextSet contexts;  // Those of the codecs.
   uint64_t last_found = 0;
 };
 
@@ -68,11 +73,19 @@ class ModuleCatalog {
   bool has_modules() const { return !modules_.empty(); }
   bool has_selected_probes() const { return has_selected_probes_; }
   std::vector<std::string> UnmatchedPatterns() const;
-  // The classes that a rule names in the modules met so far, for filter::FindDoubts.
-  std::vector<EventClass> ClassesOf(const EventRule& rule) const;
+  // Why the rule's filter can take no event of the modules met so far, such as a field that none
+  // has, as lines with a caret. Empty if it can, or if the rule names no probe.
+  std::vector<std::string> FindDoubts(const EventRule& rule) const {
+    return FindDoubts({&rule, 1});
+  }
+  // The same for rules that share one filter, taken together.
+  std::vector<std::string> FindDoubts(std::span<const EventRule> rules) const;
 
  private:
   void Select(Module& module);
+  std::vector<probes::ProbeChoice> Choose(const Module& module,
+                                          std::span<const probes::ProbeRef> group,
+                                          std::span<const probes::ParsedRule> rules);
 
   const Options& options_;
   std::map<uint64_t, std::shared_ptr<Module>> modules_;

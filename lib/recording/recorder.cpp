@@ -70,8 +70,18 @@ bool Recorder::Step(std::span<pollfd> others) {
   const Options& options = rings_.pipeline().options;
   if (Result<> advanced = sink_->Advance(options.holds_events ? 0 : now); !advanced)
     error_ = advanced.error();
+  if (rings_.pipeline().catalog.has_selected_probes() && flushes_until_doubt_ > 0 &&
+      --flushes_until_doubt_ == 0)
+    DoubtFilter();
   options.on_progress(sink_->Totals());
   return true;
+}
+
+void Recorder::DoubtFilter() {
+  const Pipeline& pipeline = rings_.pipeline();
+  if (!others_.empty()) return;  // Their events may have the fields.
+  for (const std::string& line : pipeline.catalog.FindDoubts(pipeline.options.rules))
+    pipeline.options.on_notice(line);
 }
 
 std::string WhyNothingIsSelected(const ModuleCatalog& catalog) {
@@ -91,11 +101,16 @@ std::string Recorder::WhyEmpty() {
                : "";
   }
   const std::string why = WhyNothingIsSelected(pipeline.catalog);
-  return why.empty() ? "none of the selected probes was reached" : why;
+  if (!why.empty()) return why;
+  const auto has_filter = [](const EventRule& rule) { return !rule.filter.empty(); };
+  return std::ranges::any_of(pipeline.options.rules, has_filter)
+             ? "no event passed the filter"
+             : "none of the selected probes was reached";
 }
 
 Summary Recorder::Finish() {
   Wait({}, 0);
+  if (flushes_until_doubt_ > 0) DoubtFilter();
   for (EventSource* source : std::exchange(others_, {})) source->Finish();
   rings_.Finish();
   images_.clear();

@@ -45,6 +45,7 @@ class Recorder {
   };
 
   void Wait(std::span<pollfd> others, uint64_t pause);
+  void DoubtFilter();
   std::string WhyEmpty();
 
   std::unique_ptr<TraceSink> sink_;
@@ -55,6 +56,7 @@ class Recorder {
   std::vector<Image> images_;
   Pace pace_;
   uint64_t next_flush_ = 0;
+  int flushes_until_doubt_ = 20;  // The libraries of a program have come by then.
   std::optional<Error> error_;
 };
 

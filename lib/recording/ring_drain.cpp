@@ -4,6 +4,8 @@
 
 #include "abi/record.h"
 #include "abi/shared_word.h"
+#include "recording/record_contexts.h"
+#include "schema/context_layout.h"
 #include "schema/event_layout.h"
 
 namespace weft::recording {
@@ -14,10 +16,11 @@ constexpr size_t kMaxNotices = 100;
 constexpr int64_t kMaxPrologue = 512;
 
 // Returns the end of the event's fields, or null if the payload is not one of this probe's.
-[[gnu::always_inline]] inline uint8_t* EncodeFields(const ProbeCodec& codec, const uint64_t* words,
-                                                    uint32_t size, const ProbeDirectory& directory,
+[[gnu::always_inline]] inline uint8_t* EncodeFields(const ProbeCodec& codec, ProbeCodec::Form form,
+                                                    const uint64_t* words, uint32_t size,
+                                                    const ProbeDirectory& directory,
                                                     Pipeline& pipeline, uint8_t* out) {
-  if (codec.form == ProbeCodec::Form::kWords) [[likely]] {
+  if (form == ProbeCodec::Form::kWords) [[likely]] {
     if (size != codec.words_size) return nullptr;
     for (uint32_t i = 0; i < size / 8; ++i) {
       StoreUnchecked(out, abi::LoadRelaxed(words[i]));
@@ -25,7 +28,7 @@ constexpr int64_t kMaxPrologue = 512;
     }
     return out;
   }
-  if (codec.form == ProbeCodec::Form::kTailReturn) {
+  if (form == ProbeCodec::Form::kTailReturn) {
     if (size != 8) return nullptr;
     return StoreUnchecked(StoreUnchecked(out, true),
                           directory.CalleeKey(abi::LoadRelaxed(words[0])));
@@ -35,6 +38,16 @@ constexpr int64_t kMaxPrologue = 512;
   if (size > sizeof copy - 8) return nullptr;
   std::memcpy(copy, words, size);
   return pipeline.encoder.Encode(*codec.format, codec.has_marks, {copy, size}, out);
+}
+
+[[gnu::noinline]] uint8_t* EncodeWithContexts(const ProbeCodec& codec, const uint64_t* words,
+                                              uint32_t size, const ProbeDirectory& directory,
+                                              Pipeline& pipeline, uint8_t* out) {
+  Bytes payload(reinterpret_cast<const uint8_t*>(words), size);
+  out = EncodeContexts(codec.contexts, payload, directory.stacks(), out);
+  if (out == nullptr) return nullptr;
+  return EncodeFields(codec, codec.inner_form, reinterpret_cast<const uint64_t*>(payload.data()),
+                      payload.size(), directory, pipeline, out);
 }
 
 }  // namespace
@@ -57,7 +70,9 @@ void ProbeDirectory::Add(Module& module, uint32_t first_id, uint64_t flags_addre
     pages_[first + i] = {&module.codecs[i * abi::kIdsPerPage], module.shared_from_this()};
   loaded_.resize(std::max<size_t>(loaded_.size(), table_index + 1));
   loaded_[table_index] = {&module, flags_address};
-  // The process waits for its new module to be seen to, so it is still there to be looked at.
+}
+
+void ProbeDirectory::LookAtCode() {
   if (!options_.contexts.Has(ContextType::kCallstackUser)) return;
   if (stacks_ == nullptr) stacks_ = options_.module_finder->OpenStacks(pid_);
   if (stacks_ != nullptr) stacks_->Refresh();
@@ -97,7 +112,7 @@ void RingDrain::Encode(Pipeline& pipeline, ProbeDirectory& directory, const ring
   const auto* in = reinterpret_cast<const uint64_t*>(chunk.bytes.data());
   const uint64_t* const end = in + chunk.bytes.size() / 8;
   uint8_t* const start = pipeline.packet.data();
-  uint8_t* const full = start + kMaxPacketContent - probes::kMaxEventSize - 64;
+  uint8_t* const full = start + kMaxPacketContent - probes::kMaxEventSize - kMaxContextsSize - 64;
   ClockMap::Segment segment;
   uint32_t last_tid = 0;
   uint32_t left = chunk.count;
@@ -135,7 +150,9 @@ void RingDrain::Encode(Pipeline& pipeline, ProbeDirectory& directory, const ring
       if (out == start) first_time = time;
       uint8_t* next = WriteEventHeader(out, codec->class_id, time, out == start ? time : last_time,
                                        tid, (place >> 32) + codec->frame_shift);
-      next = EncodeFields(*codec, words, size, directory, pipeline, next);
+      next = codec->form != ProbeCodec::Form::kWithContexts
+                 ? EncodeFields(*codec, codec->form, words, size, directory, pipeline, next)
+                 : EncodeWithContexts(*codec, words, size, directory, pipeline, next);
       intact = next != nullptr;
       if (!intact) [[unlikely]]
         break;

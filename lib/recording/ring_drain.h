@@ -43,6 +43,9 @@ class ProbeDirectory {
   // Ids are never used again, so a module stays here after it is unloaded.
   void Add(Module& module, uint32_t first_id, uint64_t flags_address, uint32_t table_index);
 
+  // If call stacks are wanted, opens the files that the process maps. Best done while it waits.
+  void LookAtCode();
+
   // Null if no selected probe has that id.
   const ProbeCodec* Find(uint32_t id, Pipeline& pipeline) {
     const uint32_t page = id / abi::kIdsPerPage;
@@ -53,6 +56,8 @@ class ProbeDirectory {
   }
   // The symbol key of the function that a tail return's word names, or 0.
   uint32_t CalleeKey(uint64_t word) const;
+  // Null unless call stacks are wanted.
+  StackSource* stacks() const { return stacks_.get(); }
 
  private:
   struct Page {

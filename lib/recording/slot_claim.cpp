@@ -11,6 +11,7 @@
 #include <bit>
 #include <span>
 
+#include "abi/filter_plan.h"
 #include "abi/shared_word.h"
 #include "base/units.h"
 #include "recording/numa.h"
@@ -209,7 +210,7 @@ void SlotClaim::Publish() {
 }
 
 std::optional<uint32_t> SlotClaim::AddPlans(std::string_view plans) {
-  if (plans.size() > config_.plans_size - plans_used_) return std::nullopt;
+  if (plans.size() > abi::KeptCallsOffset(config_.plans_size) - plans_used_) return std::nullopt;
   std::ranges::copy(plans, range_.data() + layout_.plans + plans_used_);
   return std::exchange(plans_used_, plans_used_ + plans.size());
 }

@@ -38,7 +38,10 @@ Result<std::unique_ptr<TracedProcess>> TracedProcess::Attach(Pipeline& pipeline,
                                                              uint32_t slot_options) {
   const Options& options = pipeline.options;
   BufferSizes sizes = options.buffers;
-  if (options.contexts.Has(ContextType::kCallstackUser)) sizes.least_sub_buffer = 64 << 10;
+  if (options.contexts.Has(ContextType::kCallstackUser)) {
+    sizes.least_sub_buffer = 64 << 10;
+    slot_options |= abi::kWatchesCode;
+  }
   WEFT_TRY_VALUE(claim, SlotClaim::Take(*file,
                                         {.policy = options.policy,
                                          .block_timeout_ms = options.block_timeout_ms,
@@ -189,6 +192,7 @@ bool TracedProcess::UpdateModules() {
     modules_[i] = {entry.first_id};
     if (const Result<> added = AddModule(i, entry); !added) Notice(added.error().message);
   }
+  directory_.LookAtCode();
   abi::StoreRelease(slot.acknowledged, request);
   syscall(SYS_futex, &slot.acknowledged, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
   return true;

@@ -28,5 +28,6 @@ struct Loader {
 };
 
 bool VerifyAndRun(const uint8_t* program, size_t size, Loader& loader) {
-  return Verify(program, size, 4).fault == Fault::kNone && RunUnchecked(program, loader);
+  return Verify(program, size, 4).fault == Fault::kNone &&
+         Run(program, size, loader) == Truth::kTrue;
 }

@@ -1,4 +1,5 @@
 add_executable(tracectl
+  capture_options.cpp
   command.cpp
   commands.cpp
   export_command.cpp

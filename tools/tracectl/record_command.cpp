@@ -12,6 +12,7 @@
 #include "recording/record_command.h"
 #include "recording/record_process.h"
 #include "sdt/module_files.h"
+#include "tracectl/capture_options.h"
 #include "tracectl/commands.h"
 
 namespace weft::tracectl {
@@ -62,6 +63,9 @@ class Record : public Command {
         DurationOption("--duration", "With -p: stop after this long", duration_),
         ListOption("-e,--event", "GLOB", "Take these events or functions (all)", patterns_),
         ListOption("-x,--exclude", "GLOB", "Leave these out", exclusions_),
+        TextOption("-f,--filter", "EXPR", "Take only what matches, as in 'fd == 3 && len > 100'",
+                   filter_),
+        ContextOption(options_.contexts),
         DurationOption("--min-duration", "Keep only calls this slow, with their callers",
                        min_duration_),
         ChoiceOption("--deref", {"none", "default", "all"}, "Which pointers are followed", deref_),
@@ -80,6 +84,7 @@ class Record : public Command {
 
   Result<int> Run() override {
     WEFT_TRY(CheckOptions());
+    if (!CheckFilter(filter_)) return 1;
     if (const Result<> runnable = pid_ ? Result<>() : recording::CheckRunnable(words_[0]);
         !runnable) {
       PrintMessage(runnable.error().message);
@@ -114,7 +119,7 @@ class Record : public Command {
 
   void FillOptions() {
     using abi::FullPolicy;
-    options_.rules = MakeRules(patterns_, exclusions_, "");
+    options_.rules = MakeRules(patterns_, exclusions_, filter_);
     options_.policy = discard_ || (pid_ && !block_) ? FullPolicy::kDiscard : FullPolicy::kBlock;
     if (overwrite_) options_.policy = FullPolicy::kOverwrite;
     if (deref_ != "default")
@@ -145,6 +150,7 @@ class Record : public Command {
   std::vector<std::string> words_;
   std::vector<std::string> patterns_;
   std::vector<std::string> exclusions_;
+  std::string filter_;
   std::optional<uint64_t> pid_;
   std::optional<uint64_t> duration_;
   std::optional<uint64_t> min_duration_;

@@ -1,0 +1,17 @@
+// Options that the commands which capture events share.
+#pragma once
+
+#include <string>
+
+#include "schema/context_set.h"
+#include "tracectl/command.h"
+
+namespace weft::tracectl {
+
+// -t, which may be repeated or given a list with commas.
+Option ContextOption(ContextSet& out);
+
+// Shows the mistake in `filter`, and returns false, if it has one. An empty filter has none.
+bool CheckFilter(const std::string& filter);
+
+}  // namespace weft::tracectl
