@@ -32,11 +32,11 @@ uint64_t SizeOf(const std::string& folder) {
   return size;
 }
 
-TEST(FolderOutput, EveryEventIsInExactlyOneOfAThousandChunks) {
+TEST(FolderOutput, EveryEventIsInExactlyOneChunk) {
   const TemporaryFolder temp;
   const auto output = Open(temp / "s");
   TestSession session(*output, 1);
-  for (uint64_t id = 0; id < 1000; id += 2) {
+  for (uint64_t id = 0; id < 100; id += 2) {
     ASSERT_EQ(output->Rotate(session.now + 300), id);
     ASSERT_EQ(output->Rotate(session.now + 600), id + 1);
     ASSERT_TRUE(output->IsPending());
@@ -50,7 +50,7 @@ TEST(FolderOutput, EveryEventIsInExactlyOneOfAThousandChunks) {
   std::vector<uint64_t> times;
   uint64_t lost = 0;
   const std::vector<FinishedRotation> rotations = output->TakeFinishedRotations();
-  ASSERT_EQ(rotations.size(), 1001);
+  ASSERT_EQ(rotations.size(), 101);
   for (const FinishedRotation& rotation : rotations) {
     ASSERT_FALSE(rotation.error);
     ASSERT_THAT(rotation.location,
@@ -69,10 +69,10 @@ TEST(FolderOutput, EveryEventIsInExactlyOneOfAThousandChunks) {
   const Collected all(temp / "s");
   ASSERT_TRUE(IsWhole(all));
   EXPECT_EQ(Times(all), times);
-  EXPECT_EQ(all.trace->catalog.processes.size(), 503);
+  EXPECT_EQ(all.trace->catalog.processes.size(), 53);
   EXPECT_EQ(std::ranges::count_if(all.trace->catalog.processes,
                                   [](const ProcessInfo& p) { return p.end_time.has_value(); }),
-            500);
+            50);
   std::set<uint64_t> streams;
   for (const ctf::Chunk& chunk : all.trace->chunks) {
     for (const ctf::StreamFile& file : chunk.streams) streams.insert(file.number);

@@ -9,6 +9,7 @@ add_executable(tracectl
   print_command.cpp
   reading_command.cpp
   record_command.cpp
+  relay_options.cpp
   repair_command.cpp
   report_command.cpp
   slowest_command.cpp
@@ -21,6 +22,7 @@ target_link_libraries(tracectl PRIVATE
   weft_analysis
   weft_base
   weft_export
+  weft_net
   weft_sdt
 )
 install(TARGETS tracectl DESTINATION bin)
