@@ -195,6 +195,114 @@
   cmp x11, #0
   csel x3, x3, x11, eq
   mov w4, w12
+
+  // A second sequence serves hand-written events whose plan only copies C strings: find the plan,
+  start_sequence text
+  ldarh w14, [x1]  // Acquire: pairs with the consumer, which writes the plans first.
+  and w13, w14, #255
+  cmp w13, w14, lsr #8
+  b.ne .Ltext_slow
+  find_view .Ltext_slow
+  ldr w14, [x16, WEFT_MODULE_TABLE_INDEX]
+  mov w15, #WEFT_MODULE_ENTRY_SIZE
+  mul w14, w14, w15
+  ldr x6, [x13, WEFT_VIEW_MODULE_PLANS]
+  ldr w14, [x6, x14]
+  ldr x15, [x16, WEFT_MODULE_FLAGS]
+  sub x15, x1, x15
+  add x15, x14, x15, lsl #1
+  ldr x6, [x13, WEFT_VIEW_PLANS]
+  ldr x7, [x13, WEFT_VIEW_PLANS_SIZE]
+  cmp x15, x7
+  b.hs .Ltext_slow
+  ldr w15, [x6, x15]
+  add x14, x14, x15
+  cmp x14, x7
+  b.hs .Ltext_slow
+  add x6, x6, x14
+  ldr w14, [x6, WEFT_PLAN_RULES]
+  cbnz w14, .Ltext_slow
+  ldr w14, [x6, WEFT_PLAN_STEPS]
+  cmp w14, #WEFT_STEP_VOUCHED_TEXT
+  b.ne .Ltext_slow
+  // make room for as many bytes as a header's short length can count,
+  sub w14, w4, #1
+  cmp w14, #(WEFT_TEXT_ROOM / 2)
+  b.hs .Ltext_slow
+  reserve WEFT_TEXT_ROOM, .Ltext_slow
+  prefix
+  str x11, [x12, 16]
+  add x12, x12, #24
+  // copy the words,
+  mov x8, #0
+3:
+  ldr x11, [x3, x8]
+  str x11, [x12, x8]
+  add x8, x8, #8
+  cmp x8, x4
+  b.lo 3b
+  // and then each text. x8 counts the payload, and w7 the steps.
+  ldrb w7, [x6]
+  mov x30, #0x0101010101010101
+4:
+  ldr w11, [x6, WEFT_PLAN_STEPS]
+  cmp w11, #WEFT_STEP_VOUCHED_TEXT
+  b.ne .Ltext_slow
+  ldrh w11, [x6, WEFT_PLAN_STEPS + WEFT_STEP_POINTER]
+  cmp x11, x4
+  b.hs .Ltext_slow
+  ldr x13, [x3, x11]
+  cbz x13, .Ltext_slow
+  add x8, x8, #8
+  // Only an aligned word is certain to have one memory tag. The bytes ahead of the text count as
+  // non-zero, and go where its abi::ReadResult will be.
+  and x17, x13, #7
+  sub x5, x8, x17
+  sub x13, x13, x17
+  lsl x17, x17, #3
+  mov x11, #-1
+  lsl x17, x11, x17
+  ldr x11, [x13], #8
+  orn x11, x11, x17
+5:
+  cmp x5, #(WEFT_TEXT_ROOM - 24 - 16)
+  b.hi .Ltext_slow
+  str x11, [x12, x5]
+  sub x17, x11, x30
+  bic x17, x17, x11
+  ands x17, x17, #0x8080808080808080
+  b.ne 6f
+  add x5, x5, #8
+  ldr x11, [x13], #8
+  b 5b
+6:
+  rbit x17, x17
+  clz x17, x17
+  add x5, x5, x17, lsr #3
+  sub x11, x5, x8
+  ldrh w13, [x6, WEFT_PLAN_STEPS + WEFT_STEP_LIMIT]
+  cmp x11, x13
+  b.hi .Ltext_slow
+  mov w13, #WEFT_READ_WHOLE
+  add x17, x12, x8
+  stp w11, w13, [x17, -8]
+  add x8, x5, #7
+  and x8, x8, #-8
+  add x6, x6, #WEFT_STEP_SIZE
+  subs w7, w7, #1
+  b.ne 4b
+  ldr x11, [x12, -8]
+  orr x11, x11, x8, lsl #42
+  orr x11, x11, x8, lsr #2
+  str x11, [x12, -8]
+  prfm pstl1keep, [x12, 512]
+  add x8, x8, #24
+  add x15, x15, x8, lsl #WEFT_RING_COUNT_BITS
+  add x15, x15, #1
+  stlr x15, [x14]  // Release: pairs with the loads in ring::Reader.
+.Ltext_end:
+  b 1f
+  abort_sequence text
   mov x5, x29
   tbnz x10, #0, 2f
   bl weft_record

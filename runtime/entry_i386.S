@@ -86,54 +86,52 @@
 // libc keeps the kernel's fastest way in here.
 #define ENTER_KERNEL call *%gs:0x10
 
-#define SAVED_WORDS 0(%esp)
-#define SAVED_SIZE 4(%esp)
-#define SAVED_FRAME 8(%esp)
-#define RETURN_ADDRESS 28(%esp)
+// Beneath the saved registers there are .Llocals bytes.
+#define SAVED_WORDS .Llocals(%esp)
+#define SAVED_SIZE .Llocals + 4(%esp)
+#define SAVED_FRAME .Llocals + 8(%esp)
 
-  .text
-  begin weft_entry_block
-  .cfi_adjust_cfa_offset 4
-  .cfi_rel_offset %ebx, 0
-  save %ebp
-  save %edi
-  save %esi
-  save %edx
-  save %ecx
-  save %eax
-  mov RETURN_ADDRESS, %esi
+// Leaves the flag's address in %esi.
+.macro find_flag
+  mov .Llocals + 28(%esp), %esi
   add 1(%esi), %esi
-  cmp $(WEFT_TEXT_ROOM / 2), %ecx  // The header's short length must be able to count it.
-  ja .Lfast_abort
+.endm
 
+// Starts the sequence `name`. Leaves the rseq area's offset in %edx, and the GOT in %edi.
+.macro start_sequence name
+  cmpl $(WEFT_TEXT_ROOM / 2), SAVED_SIZE  // The header's short length must be able to count it.
+  ja .L\name\()_abort
   find_got %edi
-  describe_sequence fast
+  describe_sequence \name
   mov weft_rseq_offset@GOTOFF(%edi), %edx
-  lea .Lfast_sequence@GOTOFF(%edi), %eax
+  lea .L\name\()_sequence@GOTOFF(%edi), %eax
   mov %eax, %gs:WEFT_RSEQ_CS(%edx)
-.Lfast_start:
-  // Find the slot's view, in %ebp,
-  movzwl (%esi), %eax
-  cmp $255, %eax
-  ja .Lfast_abort
+.L\name\()_start:
+.endm
+
+// Leaves in %ebp the view of the slot that the flag's value in %eax names, or jumps to `slow`.
+.macro find_view slow
   mov weft_process@GOTOFF(%edi,%eax,4), %ebp
   test %ebp, %ebp
-  jz .Lfast_abort
+  jz \slow
+.endm
+
+// Leaves the ring's header in %ecx, the place for a record with `size` bytes of payload in %ebp and
+// the thread state's offset in %edi, or jumps to `slow`.
+.macro reserve slow, size:vararg
   mov %gs:WEFT_RSEQ_CPU_ID(%edx), %edx
   cmp WEFT_VIEW_CPU_RINGS(%ebp), %edx
-  jae .Lfast_abort
+  jae \slow
   mov weft_thread@gotntpoff(%edi), %edi
   mov %gs:WEFT_THREAD_STAMP(%edi), %eax
   cmp WEFT_VIEW_STAMP(%ebp), %eax
-  jne .Lfast_abort
-  // the ring's header, in %ecx,
+  jne \slow
   mov %edx, %ecx
   shl $WEFT_RING_HEADER_SHIFT, %ecx
   add WEFT_VIEW_RANGE(%ebp), %ecx
   movzwl WEFT_RING_GATE(%ecx), %eax
   cmp WEFT_VIEW_EPOCH(%ebp), %eax
-  jne .Lfast_abort
-  // and the record's place, in %ebp.
+  jne \slow
   imul WEFT_VIEW_DATA_STRIDE(%ebp), %edx
   add WEFT_VIEW_DATA(%ebp), %edx
   mov WEFT_RING_COMMIT + 4(%ecx), %eax
@@ -145,13 +143,15 @@
   and WEFT_VIEW_RING_MASK(%ebp), %eax
   add %eax, %edx
   and WEFT_VIEW_CAPACITY(%ebp), %eax
-  add SAVED_SIZE, %eax
+  add \size, %eax
   add $24, %eax
   cmp WEFT_VIEW_CAPACITY(%ebp), %eax
-  ja .Lfast_abort
+  ja \slow
   mov %edx, %ebp
+.endm
 
-  // The abi::RecordPrefix.
+// Fills in the record at %ebp, but for its header, and leaves the size of its words in %edi.
+.macro prefix_and_words
   mov %gs:WEFT_THREAD_TID(%edi), %edi
   rdtsc
   mov %eax, (%ebp)
@@ -160,22 +160,9 @@
   mov SAVED_FRAME, %eax
   shr $3, %eax
   mov %eax, 12(%ebp)
-  mov WEFT_MODULE_ID_BIAS(%ebx), %eax
-  add %esi, %eax
-  mov %eax, %edx
-  shl $11, %eax
-  shr $21, %edx
-  mov SAVED_SIZE, %edi
-  shr $2, %edi
-  or %edi, %eax
-  mov %eax, 16(%ebp)
-  shl $12, %edi
-  or %edi, %edx
-  mov %edx, 20(%ebp)
-
-  // The words, last first.
   mov SAVED_WORDS, %edx
-  shr $10, %edi
+  mov SAVED_SIZE, %edi
+  test %edi, %edi
   jz 2f
 1:
   mov -4(%edx,%edi), %eax
@@ -184,12 +171,49 @@
   mov %eax, 24 - 8(%ebp,%edi)
   sub $8, %edi
   jnz 1b
+  mov SAVED_SIZE, %edi
 2:
+.endm
+
+// Gives the record the header of the flag at %esi and of %edi bytes of payload, and publishes it.
+.macro publish
+  add WEFT_MODULE_ID_BIAS(%ebx), %esi
+  mov %esi, %edx
+  shl $11, %esi
+  shr $21, %edx
+  mov %edi, %eax
+  shr $2, %eax
+  or %eax, %esi
+  mov %esi, 16(%ebp)
+  shl $12, %eax
+  or %eax, %edx
+  mov %edx, 20(%ebp)
   prefetcht0 512(%ebp)
-  mov SAVED_SIZE, %eax
-  shl $WEFT_RING_COUNT_BITS, %eax
-  add $(24 << WEFT_RING_COUNT_BITS | 1), %eax
-  add %eax, WEFT_RING_COMMIT(%ecx)
+  shl $WEFT_RING_COUNT_BITS, %edi
+  add $(24 << WEFT_RING_COUNT_BITS | 1), %edi
+  add %edi, WEFT_RING_COMMIT(%ecx)
+.endm
+
+  .text
+  begin weft_entry_block
+  .cfi_adjust_cfa_offset 4
+  .cfi_rel_offset %ebx, 0
+  save %ebp
+  save %edi
+  save %esi
+  save %edx
+  save %ecx
+  save %eax
+  .set .Llocals, 0
+  find_flag
+  start_sequence fast
+  movzwl (%esi), %eax
+  cmp $255, %eax
+  ja .Lfast_abort
+  find_view .Lfast_abort
+  reserve .Lfast_abort, SAVED_SIZE
+  prefix_and_words
+  publish
 .Lfast_end:
   .cfi_remember_state
   restore %eax
@@ -202,9 +226,99 @@
   ret
   .cfi_restore_state
 
+  // A second sequence serves hand-written events whose plan only copies C strings: find the plan,
+#define STEP 0(%esp)
+#define STEPS_LEFT 4(%esp)
+#define TEXT_START 8(%esp)
   abort_sequence fast
-  mov %esp, %ebp
-  .cfi_def_cfa_register %ebp
+  .set .Llocals, 12
+  sub $.Llocals, %esp
+  .cfi_def_cfa_offset 32 + 12
+  find_flag
+  start_sequence text
+  movzbl (%esi), %eax
+  cmp 1(%esi), %al
+  jne .Ltext_abort
+  find_view .Ltext_abort
+  imul $WEFT_MODULE_ENTRY_SIZE, WEFT_MODULE_TABLE_INDEX(%ebx), %eax
+  add WEFT_VIEW_MODULE_PLANS(%ebp), %eax
+  mov (%eax), %eax
+  sub WEFT_MODULE_FLAGS(%ebx), %esi
+  lea (%eax,%esi,2), %esi
+  cmp WEFT_VIEW_PLANS_SIZE(%ebp), %esi
+  jae .Ltext_abort
+  mov WEFT_VIEW_PLANS(%ebp), %ecx
+  add (%ecx,%esi), %eax
+  cmp WEFT_VIEW_PLANS_SIZE(%ebp), %eax
+  jae .Ltext_abort
+  add %ecx, %eax
+  cmpl $0, WEFT_PLAN_RULES(%eax)
+  jne .Ltext_abort
+  cmpl $WEFT_STEP_VOUCHED_TEXT, WEFT_PLAN_STEPS(%eax)
+  jne .Ltext_abort
+  mov %eax, STEP
+  mov (%eax), %al
+  mov %al, STEPS_LEFT
+  // make room for as many bytes as a header's short length can count,
+  reserve .Ltext_abort, $(WEFT_TEXT_ROOM - 24)
+  prefix_and_words
+  // and copy each text, four bytes at a time. %edi counts the payload.
+3:
+  mov STEP, %esi
+  cmpl $WEFT_STEP_VOUCHED_TEXT, WEFT_PLAN_STEPS(%esi)
+  jne .Ltext_abort
+  movzwl WEFT_PLAN_STEPS + WEFT_STEP_POINTER(%esi), %eax
+  cmp SAVED_SIZE, %eax
+  jae .Ltext_abort
+  add SAVED_WORDS, %eax
+  mov (%eax), %esi
+  test %esi, %esi
+  jz .Ltext_abort
+  add $8, %edi
+  mov %edi, TEXT_START
+  sub %edi, %esi
+4:
+  lea (%esi,%edi), %eax  // No load may reach into another page, nor a store past the room.
+  and $0xfff, %eax
+  cmp $0xffc, %eax
+  ja .Ltext_abort
+  cmp $(WEFT_TEXT_ROOM - 24 - 16), %edi
+  ja .Ltext_abort
+  mov (%esi,%edi), %edx
+  mov %edx, 24(%ebp,%edi)
+  add $4, %edi
+  lea -0x01010101(%edx), %eax
+  not %edx
+  and %edx, %eax
+  and $0x80808080, %eax
+  jz 4b
+  bsf %eax, %eax
+  shr $3, %eax
+  lea -4(%edi,%eax), %eax
+  mov TEXT_START, %edx
+  sub %edx, %eax
+  mov STEP, %esi
+  cmp WEFT_PLAN_STEPS + WEFT_STEP_LIMIT(%esi), %ax
+  ja .Ltext_abort
+  mov %eax, 24 - 8(%ebp,%edx)
+  movl $WEFT_READ_WHOLE, 24 - 4(%ebp,%edx)
+  lea 7(%edx,%eax), %edi
+  and $-8, %edi
+  addl $WEFT_STEP_SIZE, STEP
+  decb STEPS_LEFT
+  jnz 3b
+  find_flag
+  publish
+.Ltext_end:
+  add $.Llocals, %esp
+  .cfi_def_cfa_offset 32
+  jmp .Lfast_end
+  .cfi_def_cfa_offset 32 + 12
+
+  abort_sequence text
+  find_flag
+  lea .Llocals(%esp), %ebp
+  .cfi_def_cfa %ebp, 32
   and $-16, %esp
   sub $8, %esp
   push %ebp
