@@ -22,7 +22,7 @@ class Lttng:
         return [*self.prefix, *map(str, words)]
 
     @contextmanager
-    def flight_recorder(self, event: str) -> Iterator[None]:
+    def flight_recorder(self, event: str, *options: str) -> Iterator[None]:
         """Records `event` with its thread id, into overwriting rings of the default size."""
         daemon = subprocess.Popen(self.command(["lttng-sessiond", "--no-kernel", "--quiet"]))
         try:
@@ -33,7 +33,7 @@ class Lttng:
             ):
                 time.sleep(0.05)
             run([*client, "create", "bench", "--snapshot"])
-            run([*client, "enable-event", "--userspace", event])
+            run([*client, "enable-event", "--userspace", event, *options])
             run([*client, "add-context", "--userspace", "--type=vtid"])
             run([*client, "start"])
             yield

@@ -9,6 +9,7 @@ from typing import Callable
 import cpus
 import duktape
 import events
+import filters
 import json_library
 import readers
 import startup
@@ -16,6 +17,7 @@ from harness import Bench
 
 SUITES: dict[str, Callable[[Bench], None]] = {
     "events": events.measure,
+    "filters": filters.measure,
     "startup": startup.measure,
     "duktape": duktape.measure,
     "readers": readers.measure,

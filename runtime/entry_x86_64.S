@@ -56,6 +56,17 @@
   ret
 .endm
 
+.macro finish_general
+  restore %rdi
+  restore %rsi
+  pop %rdx
+  .cfi_adjust_cfa_offset -8
+  restore %rcx
+  restore %r8
+  restore %r9
+  finish
+.endm
+
 // Starts the sequence `name`, and leaves the rseq area's offset in %rdx.
 .macro start_sequence name
   .pushsection .data.rel.ro.weft_rseq, "aw"
@@ -302,30 +313,112 @@ weft_entry_general:
   add %rdi, WEFT_RING_COMMIT(%r13)
 .Ltext_end:
   jmp .Ldone
-// A plan with a filter or contexts. Most events that a filter rejects end here.
+
+// A plan with a filter or contexts. An event that its gates reject ends here, as filter_runner.cpp
+// would have it; any other starts afresh there. The rules go in %r9, and a gate's number in %edi.
+.Lunusual_source:
+  cmpb $WEFT_GATE_THREAD_ID, (%rsi)
+  jne 1f
+  mov weft_thread@gottpoff(%rip), %rdx
+  mov %fs:WEFT_THREAD_STAMP(%rdx), %eax
+  cmp WEFT_VIEW_STAMP(%rbx), %eax
+  jne .Lunsure
+  mov %fs:WEFT_THREAD_TID(%rdx), %eax
+  jmp .Lcompare
+1:
+  cmp %r8d, %eax
+  jae .Lunsure
+  mov (%r13,%rax), %rax
+  test %rax, %rax
+  jz .Lunsure
+  movzwl WEFT_GATE_DISPLACEMENT(%rsi), %edx
+  add %rdx, %rax
+  lea 7(%rax), %edx  // The word must not reach into another page.
+  test $0xff8, %edx
+  jz .Lnear_page_edge
+2:
+  mov WEFT_SLOT_EPOCH(%rbp), %edx
+  cmp WEFT_VIEW_EPOCH(%rbx), %edx
+  jne .Lunsure
+  mov (%rax), %rax
+  jmp .Lcompare
+.Lnear_page_edge:
+  test $0xfff, %eax
+  jz 2b
+  jmp .Lunsure
+
 .Lruled:
   mov WEFT_PLAN_RULES(%r9), %esi
   add %rsi, %rax
   cmp WEFT_VIEW_PLANS_SIZE(%rbx), %rax
   jae .Ltext_slow
-  add %r9, %rsi
-  mov %rsp, %rbp
-  .cfi_def_cfa_register %rbp
-  and $-16, %rsp
-  push %r10
-  push %r11
-  mov %rbx, %rdi
-  mov %r10, %rdx
-  mov %r8d, %ebx
-  call weft_rejects
-  pop %r11
-  pop %r10
-  mov %rbp, %rsp
-  .cfi_def_cfa_register %rsp
-  test %al, %al
-  jnz .Ldone
+  add %rsi, %r9
+  mov WEFT_VIEW_SLOT(%rbx), %rbp
+  movzbl WEFT_RULES_FIRST_GATE(%r9), %edx
+  cmp $WEFT_GATE_ACCEPTS, %edx
+  jae .Lpast_gates
+.Lgate:
+  mov %edx, %edi
+  shl $WEFT_GATE_SHIFT, %edx
+  lea WEFT_RULES_SIZE(%r9,%rdx), %rsi
+  movzbl WEFT_GATE_WORD(%rsi), %eax
+  shl $3, %eax
+  cmpb $0, (%rsi)
+  jne .Lunusual_source
+  cmp %r8d, %eax
+  jae .Lunsure
+  mov (%r13,%rax), %rax
+.Lcompare:
+  movzbl WEFT_GATE_LEFT_SHIFT(%rsi), %ecx
+  shl %cl, %rax
+  movzbl WEFT_GATE_RIGHT_SHIFT(%rsi), %ecx
+  sar %cl, %rax
+  and WEFT_GATE_MASK(%rsi), %rax
+  sub WEFT_GATE_LOW(%rsi), %rax
+  movzbl WEFT_GATE_IF_WITHIN(%rsi), %edx
+  cmp WEFT_GATE_SPAN(%rsi), %rax
+  jbe 1f
+  movzbl WEFT_GATE_OTHERWISE(%rsi), %edx
+1:
+  cmp %edi, %edx
+  jb .Lgate
+.Lpast_gates:
+  cmp $WEFT_GATE_REJECTS, %edx
+  jne .Lunsure
+  testl $0x3fffffff, (%rbp)  // weft_record turns the probe off once its consumer has gone.
+  jz .Lunsure
+  mov WEFT_SLOT_EPOCH(%rbp), %edx
+  cmp WEFT_VIEW_EPOCH(%rbx), %edx
+  jne .Lunsure
+  cmpb $0, WEFT_RULES_CALL_PART(%r9)
+  je .Lrejected
+  // A call whose bucket in kept_calls.h is empty was not kept.
+  cmpb $WEFT_CALL_BY_FIRST_WORD, WEFT_RULES_CALL_IDENTITY(%r9)
+  je .Lunsure
+  mov WEFT_VIEW_KEPT_CALLS(%rbx), %rdi
+  test %rdi, %rdi
+  jz .Lunsure
+  mov WEFT_RULES_FRAME_SHIFT(%r9), %eax
+  lea (%r10,%rax,8), %rax
+  shr $6, %rax
+  mov %rax, %rdx
+  shr $14, %rdx
+  imul $WEFT_CALL_SCATTER, %edx, %edx
+  add %edx, %eax
+  and WEFT_VIEW_KEPT_CALLS_MASK(%rbx), %eax
+  shl $6, %eax
+  add %rax, %rdi
+  mov (%rdi), %rax
+  .irp offset, 8, 16, 24, 32, 40, 48, 56
+    or \offset(%rdi), %rax
+  .endr
+  jnz .Lunsure
+.Lrejected:
+  .cfi_remember_state
+  finish_general
+  .cfi_restore_state
+.Lunsure:
   mov %r13, %rcx
-  mov %ebx, %r8d
   jmp .Ltext_slow
   abort_sequence text
   mov %rsp, %r9
@@ -339,14 +432,7 @@ weft_entry_general:
   mov %rbp, %rsp
   .cfi_def_cfa_register %rsp
 .Ldone:
-  restore %rdi
-  restore %rsi
-  pop %rdx
-  .cfi_adjust_cfa_offset -8
-  restore %rcx
-  restore %r8
-  restore %r9
-  finish
+  finish_general
   .cfi_endproc
   .size weft_entry_block, . - weft_entry_block
 

@@ -9,41 +9,71 @@ namespace {
 
 using abi::CallPart;
 
-// Gates may run past the plans, but not past the rings that follow.
-[[gnu::always_inline]] inline bool GatesReject(const SlotView& view, const abi::ProbeRules& rules,
-                                               const uint8_t* words, uint32_t words_size) {
+static_assert(offsetof(abi::ProbeRules, frame_shift) == WEFT_RULES_FRAME_SHIFT &&
+              offsetof(abi::ProbeRules, first_gate) == WEFT_RULES_FIRST_GATE &&
+              offsetof(abi::ProbeRules, call_part) == WEFT_RULES_CALL_PART &&
+              offsetof(abi::ProbeRules, call_identity) == WEFT_RULES_CALL_IDENTITY &&
+              sizeof(abi::ProbeRules) == WEFT_RULES_SIZE &&
+              static_cast<int>(abi::CallIdentity::kFirstWord) == WEFT_CALL_BY_FIRST_WORD);
+static_assert(sizeof(abi::Gate) >> WEFT_GATE_SHIFT == 1 && offsetof(abi::Gate, source) == 0 &&
+              offsetof(abi::Gate, word) == WEFT_GATE_WORD &&
+              offsetof(abi::Gate, left_shift) == WEFT_GATE_LEFT_SHIFT &&
+              offsetof(abi::Gate, right_shift) == WEFT_GATE_RIGHT_SHIFT &&
+              offsetof(abi::Gate, if_within) == WEFT_GATE_IF_WITHIN &&
+              offsetof(abi::Gate, otherwise) == WEFT_GATE_OTHERWISE &&
+              offsetof(abi::Gate, displacement) == WEFT_GATE_DISPLACEMENT &&
+              offsetof(abi::Gate, mask) == WEFT_GATE_MASK &&
+              offsetof(abi::Gate, low) == WEFT_GATE_LOW &&
+              offsetof(abi::Gate, span) == WEFT_GATE_SPAN &&
+              abi::kGateAccepts == WEFT_GATE_ACCEPTS && abi::kGateRejects == WEFT_GATE_REJECTS &&
+              static_cast<int>(abi::GateSource::kThreadId) == WEFT_GATE_THREAD_ID);
+static_assert(offsetof(SlotView, slot) == WEFT_VIEW_SLOT &&
+              offsetof(SlotView, kept_calls) == WEFT_VIEW_KEPT_CALLS &&
+              offsetof(SlotView, kept_calls_mask) == WEFT_VIEW_KEPT_CALLS_MASK &&
+              offsetof(abi::Slot, owner) == 0 && offsetof(abi::Slot, epoch) == WEFT_SLOT_EPOCH);
+
+// Returns where the gates lead. They may run past the plans, but not past the rings that follow.
+// entry_x86_64.S has the same.
+[[gnu::always_inline]] inline uint32_t PassGates(const Hit& hit, const SlotView& view,
+                                                 const abi::ProbeRules& rules) {
   const auto* gates = reinterpret_cast<const abi::Gate*>(&rules + 1);
   uint32_t next = abi::LoadRelaxed(rules.first_gate);
-  for (uint32_t last = abi::kGateUnsure; next < last;) {
+  for (uint32_t last = abi::kGateAccepts; next < last;) {
     const abi::Gate& gate = gates[last = next];
-    const auto route = __builtin_bit_cast(
-        abi::Gate::Route, abi::LoadRelaxed(reinterpret_cast<const uint64_t&>(gate.route)));
-    uint64_t value = 0;
-    if (route.source == abi::GateSource::kThreadId) [[unlikely]] {
-      if (weft_thread.stamp != view.stamp) return false;
-      value = weft_thread.tid;
-    } else {
-      if (route.word * 8U >= words_size) return false;
-      value = LoadBytes<uint64_t>(words + route.word * 8U);
+    const abi::GateSource source = abi::LoadRelaxed(gate.source);
+    uint64_t value = hit.tid;
+    if (source != abi::GateSource::kThreadId) [[likely]] {
+      const uint32_t offset = abi::LoadRelaxed(gate.word) * 8U;
+      if (offset >= hit.words_size) return abi::kGateUnsure;
+      value = LoadBytes<uint64_t>(hit.words + offset);
     }
-    if (route.source == abi::GateSource::kPointedWord) {
-      const uintptr_t address = static_cast<uintptr_t>(value) + route.displacement;
+    if (source == abi::GateSource::kPointedWord) {
+      const uintptr_t address = static_cast<uintptr_t>(value) + abi::LoadRelaxed(gate.displacement);
       // Only its first byte is vouched for.
       if (static_cast<uintptr_t>(value) == 0 || address % abi::kPageSize > abi::kPageSize - 8 ||
           !IsCurrent(view)) {
-        return false;
+        return abi::kGateUnsure;
       }
       value = LoadBytes<uint64_t>(reinterpret_cast<const void*>(address));
     }
-    value = static_cast<int64_t>(value << (route.left_shift & 63)) >> (route.right_shift & 63);
-    next = (value & gate.mask) - gate.low <= gate.span ? route.if_within : route.otherwise;
+    value = static_cast<int64_t>(value << (gate.left_shift & 63)) >> (gate.right_shift & 63);
+    if ((value & gate.mask) - gate.low <= gate.span) {
+      next = abi::LoadRelaxed(gate.if_within);
+      asm volatile("");  // A branch, so that the next gate need not wait for this one's value.
+    } else {
+      next = abi::LoadRelaxed(gate.otherwise);
+    }
   }
-  return next == abi::kGateRejects;
+  return next;
 }
 
 // Adds the effects of the tests that are true. Returns whether any that mattered was undecided.
 [[gnu::noinline]] bool RunTests(const Hit& hit, const SlotView& view, const uint8_t* start,
-                                const abi::ProbeRules& rules, uint8_t& effects) {
+                                uint8_t& effects) {
+  const auto& shared = *reinterpret_cast<const abi::ProbeRules*>(start);
+  const abi::ProbeRules rules{.size = abi::LoadRelaxed(shared.size),
+                              .test_count = abi::LoadRelaxed(shared.test_count),
+                              .tests = abi::LoadRelaxed(shared.tests)};
   const auto holds = [&](uint64_t offset, uint64_t size) { return offset + size <= rules.size; };
   if (static_cast<uint64_t>(start - view.plans) + rules.size > view.plans_size ||
       !holds(rules.tests, rules.test_count * sizeof(abi::FilterTest))) {
@@ -67,22 +97,14 @@ using abi::CallPart;
 
 }  // namespace
 
-bool weft_rejects(const SlotView& view, const abi::ProbeRules& rules, uintptr_t frame,
-                  const uint8_t* words, uint32_t words_size) {
-  if (!GatesReject(view, rules, words, words_size)) return false;
-  if (rules.call_part != CallPart::kNone &&
-      (view.kept_calls == nullptr || KeptCall(view, rules, frame, words, words_size).MayBeKnown()))
-    return false;
-  // The general path turns the probe off once its consumer has gone.
-  return abi::OwnerLives(abi::LoadRelaxed(view.slot->owner)) && IsCurrent(view);
-}
-
-Verdict Judge(const Hit& hit, const SlotView& view, const abi::ProbeRules& shared) {
-  const auto rules = LoadBytes<abi::ProbeRules>(&shared);
+Verdict Judge(const Hit& hit, const SlotView& view, const abi::ProbeRules& rules) {
   uint8_t effects = rules.effects;
-  bool is_undecided =
-      rules.test_count != 0 &&
-      RunTests(hit, view, reinterpret_cast<const uint8_t*>(&shared), rules, effects);
+  bool is_undecided = false;
+  if (const uint32_t way = PassGates(hit, view, rules); way == abi::kGateAccepts) {
+    effects |= rules.gate_effects;
+  } else if (way != abi::kGateRejects && rules.test_count != 0) {
+    is_undecided = RunTests(hit, view, reinterpret_cast<const uint8_t*>(&rules), effects);
+  }
   if (rules.call_part != CallPart::kNone) {
     if (view.kept_calls == nullptr || !IsCurrent(view)) return Verdict::kUndecided;
     const KeptCall call(view, rules, hit.frame, hit.words, hit.words_size);

@@ -26,20 +26,9 @@ class KeptCall {
             : frame + uintptr_t{rules.frame_shift} * 8;
     frame_ = static_cast<uint32_t>(address >> 3);
     // Neighbouring frames get neighbouring buckets, so that few pages are touched.
-    const uint32_t scatter = static_cast<uint32_t>(address >> 20) * 0x9e3779b1 >> 8;
+    // entry_x86_64.S has the same.
+    const uint32_t scatter = static_cast<uint32_t>(address >> 20) * WEFT_CALL_SCATTER;
     bucket_ = view.kept_calls + ((address / 64 + scatter) & view.kept_calls_mask) * kBucketSize;
-  }
-
-  // If not, it was not kept, and an entry that is not kept need not say so.
-  [[gnu::always_inline]] bool MayBeKnown() const {
-    uint64_t any = 0;
-#pragma GCC unroll 8
-    for (int i = 0; i < kBucketSize; ++i) any |= abi::LoadRelaxed(bucket_[i]);
-    if (any == 0) return false;
-    for (int i = 0; i < kBucketSize; ++i) {
-      if (abi::LoadRelaxed(bucket_[i]) >> 32 == frame_) return true;
-    }
-    return false;
   }
 
   // Returns false if the call is to be kept and there is no room.

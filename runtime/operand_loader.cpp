@@ -115,7 +115,7 @@ bool OperandLoader::Walk(uint32_t index, End& end) {
   return Hinder();
 }
 
-bool OperandLoader::LoadWord(uint16_t operand, uint64_t& word) {
+bool OperandLoader::WalkToWord(uint16_t operand, uint64_t& word) {
   End end;
   if (!Walk(operand, end)) return false;
   const Access& access = end.access;

@@ -3,6 +3,7 @@
 
 #include "abi/filter_plan.h"
 #include "filter-vm/text_match.h"
+#include "runtime/byte_copy.h"
 #include "runtime/hit.h"
 #include "runtime/state.h"
 
@@ -13,7 +14,20 @@ class OperandLoader {
   OperandLoader(const Hit& hit, const SlotView& view, const uint8_t* accesses, uint32_t count)
       : hit_(hit), view_(view), accesses_(accesses), count_(count) {}
 
-  bool LoadWord(uint16_t operand, uint64_t& word);
+  bool LoadWord(uint16_t operand, uint64_t& word) {
+    if (operand >= count_) return Hinder();
+    // Most are whole numbers within one of the words.
+    const auto& access = reinterpret_cast<const abi::Access*>(accesses_)[operand];
+    const uint32_t offset = abi::LoadRelaxed(access.offset);
+    const uint32_t end = offset % 8 + access.size;
+    if (access.kind != abi::AccessKind::kInteger || offset >= hit_.words_size || end > 8)
+      return WalkToWord(operand, word);
+    word = LoadBytes<uint64_t>(hit_.words + (offset & ~7U)) << ((64 - 8 * end) & 63);
+    const uint32_t unused = (64 - 8 * access.size) & 63;
+    word = (access.options & abi::kIsSigned) != 0 ? static_cast<int64_t>(word) >> unused
+                                                  : word >> unused;
+    return true;
+  }
   bool LoadText(uint16_t operand, filter::Text& text);
 
   // Whether a load failed for want of a system call, and not because the value is not there.
@@ -46,7 +60,8 @@ class OperandLoader {
     was_hindered_ = true;
     return false;
   }
-  bool Walk(uint32_t index, End& end);
+  bool WalkToWord(uint16_t operand, uint64_t& word);
+  [[gnu::always_inline]] inline bool Walk(uint32_t index, End& end);
   bool Target(const End& end, uint32_t pointer_offset, Place& place);
   uintptr_t SafeBytes(Place place) const;
   bool ReadChecked(uintptr_t address, uint32_t size, bool is_text, abi::ReadResult& result);

@@ -218,7 +218,7 @@ Verdict Admit(const Hit& hit, const SlotView& view, Capture& capture) {
   if (plan.rules == 0) return Verdict::kTake;
   const auto& rules = *reinterpret_cast<const abi::ProbeRules*>(view.plans + place);
   capture.contexts = abi::LoadRelaxed(rules.contexts);
-  if (weft_rejects(view, rules, hit.frame, hit.words, hit.words_size)) return Verdict::kReject;
+
   return Judge(hit, view, rules);
 }
 

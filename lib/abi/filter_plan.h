@@ -32,7 +32,8 @@ enum class CallIdentity : uint8_t {
 };
 
 // Where a gate leads, other than to a gate with a lower number.
-inline constexpr uint8_t kGateUnsure = 254;  // Run the tests.
+inline constexpr uint8_t kGateAccepts = 253;  // With ProbeRules::gate_effects.
+inline constexpr uint8_t kGateUnsure = 254;   // Run the tests.
 inline constexpr uint8_t kGateRejects = 255;
 
 struct ProbeRules {
@@ -47,8 +48,10 @@ struct ProbeRules {
   uint16_t test_count;
   uint32_t tests;     // Their offset, like all others from the start of this struct.
   uint32_t contexts;  // A bit for each Context of record_contexts.h.
+  uint8_t gate_effects;
+  uint8_t reserved[7];
 };
-static_assert(sizeof(ProbeRules) == 24);
+static_assert(sizeof(ProbeRules) == 32);
 
 enum class GateSource : uint8_t {
   kWord,
@@ -56,18 +59,17 @@ enum class GateSource : uint8_t {
   kThreadId,
 };
 
-// Gates are a shortcut that rejects most events without running the bytecode. One asks whether
+// Gates are a shortcut that decides most events without running the bytecode. One asks whether
 //   ((int64_t)(source << left_shift) >> right_shift & mask) - low <= span
 struct Gate {
-  struct alignas(8) Route {
-    GateSource source;
-    uint8_t word;
-    uint8_t left_shift;
-    uint8_t right_shift;
-    uint8_t if_within;
-    uint8_t otherwise;
-    uint16_t displacement;
-  } route;
+  GateSource source;
+  uint8_t word;
+  uint8_t left_shift;
+  uint8_t right_shift;
+  uint8_t if_within;
+  uint8_t otherwise;
+  uint16_t displacement;
+
   uint64_t mask;
   uint64_t low;
   uint64_t span;

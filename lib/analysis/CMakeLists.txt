@@ -1,5 +1,6 @@
 weft_add_library(analysis
   SOURCES
+    argument_path.cpp live_report.cpp live_table.cpp
     call_builder.cpp call_outline.cpp call_stack.cpp call_text.cpp class_table.cpp
     duration_histogram.cpp event_printer.cpp function_report.cpp function_table.cpp
     packet_merger.cpp parked_calls.cpp report_table.cpp selection.cpp short_name.cpp

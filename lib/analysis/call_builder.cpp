@@ -50,6 +50,13 @@ void CallBuilder::Settle(uint64_t time) {
   });
 }
 
+void CallBuilder::ForgetIdleThreads() {
+  if (threads_.size() < 2 * busy_threads_.size() + kThreadsBetweenSweeps) return;
+  std::erase_if(threads_, [](const auto& thread) { return !thread.second->is_busy; });
+  recent_threads_ = {};
+  sweep_at_ = std::min(sweep_at_, thread_count_ + kThreadsBetweenSweeps);
+}
+
 inline uint64_t CallBuilder::GapEnd(const ThreadState& state) const {
   return std::max(gap_end_for_all_, processes_[state.thread.process].gap_end);
 }

@@ -33,6 +33,9 @@ class CallBuilder final : public EventVisitor {
   bool OnGap(const Gap& gap) override;
   // Ends the calls of processes that ended before `time`, up to which all events have been given.
   void Settle(uint64_t time);
+  // Lets go of threads without open calls, once there are many. If one of them comes back, it has a
+  // new index.
+  void ForgetIdleThreads();
   // Ends the calls that are still open. The events stop at `time`.
   void Finish(uint64_t time);
 

@@ -1,11 +1,6 @@
 #include "analysis/function_report.h"
 
 #include <algorithm>
-#include <charconv>
-#include <optional>
-
-#include "schema/value_json.h"
-#include "schema/value_text.h"
 
 namespace weft::analysis {
 namespace {
@@ -14,68 +9,6 @@ namespace {
 constexpr uint64_t kCounted = 1;
 constexpr uint64_t kCountedAcrossGap = 2;
 constexpr int kRowShift = 2;
-
-bool IsTransparent(ValueKind kind) {
-  return kind == ValueKind::kReference || kind == ValueKind::kPointer ||
-         kind == ValueKind::kOptional;
-}
-
-bool IsSequence(ValueKind kind) { return kind == ValueKind::kArray || kind == ValueKind::kList; }
-
-std::optional<size_t> AsIndex(const std::string& step) {
-  size_t index = 0;
-  const char* end = step.data() + step.size();
-  if (std::from_chars(step.data(), end, index).ptr != end) return std::nullopt;
-  return index;
-}
-
-bool HasPath(const std::vector<Field>& fields, std::span<const std::string> path) {
-  const auto field = std::ranges::find(fields, path[0], &Field::name);
-  if (field == fields.end()) return false;
-  const ValueType* type = &field->type;
-  for (path = path.subspan(1); !path.empty(); path = path.subspan(1)) {
-    while (IsTransparent(type->kind)) type = &type->members[0].type;
-    if (!IsSequence(type->kind)) return HasPath(type->members, path);
-    if (!AsIndex(path[0])) return false;
-    type = &type->members[0].type;
-  }
-  return true;
-}
-
-// The value at `path`, or the one on the way to it that is null or was not read. Null if an element
-// is missing.
-const Value* Follow(std::span<const Value> fields, std::span<const std::string> path) {
-  const Value* value = nullptr;
-  for (const std::string& step : path) {
-    if (value != nullptr) {
-      while (IsTransparent(value->kind()) && !value->is_absent() && !value->children().empty()) {
-        value = value->children().data();
-      }
-      if (value->is_absent() || IsTransparent(value->kind())) return value;
-      fields = value->children();
-    }
-    const auto named = [&](const Value& member) { return member.field->name == step; };
-    const size_t index = value != nullptr && IsSequence(value->kind())
-                             ? AsIndex(step).value_or(SIZE_MAX)
-                             : std::ranges::find_if(fields, named) - fields.begin();
-    if (index >= fields.size()) return nullptr;
-    value = &fields[index];
-  }
-  return value;
-}
-
-std::vector<std::string> SplitPath(std::string_view text) {
-  std::vector<std::string> path(1);
-  for (const char c : text) {
-    if (std::string_view(".[]->").find(c) == std::string_view::npos) {
-      path.back() += c;
-    } else if (!path.back().empty()) {
-      path.emplace_back();
-    }
-  }
-  if (path.size() > 1 && path.back().empty()) path.pop_back();
-  return path;
-}
 
 uint64_t ThreadAndRow(const Thread& thread, uint32_t row) {
   return uint64_t{thread.index} << 32 | row;
@@ -109,6 +42,10 @@ uint64_t ThreadAndRow(const Thread& thread, uint32_t row) {
 
 }  // namespace
 
+void AddCall(CallTotals& totals, const Call& call, uint64_t time_not_yet_counted) {
+  Add(totals, call, time_not_yet_counted);
+}
+
 FunctionReport::FunctionReport(const Catalog& catalog)
     : totals_(FunctionTable(catalog.classes).size()) {}
 
@@ -126,13 +63,9 @@ std::vector<ReportRow> FunctionReport::TakeRows() {
 }
 
 Result<ArgumentReport> ArgumentReport::Create(const Catalog& catalog, std::string_view path) {
-  ArgumentReport report(catalog);
-  report.path_ = SplitPath(path);
-  for (const EventClass& event : catalog.classes) {
-    const bool has_values = event.role == EventRole::kEntry ||
-                            (event.role == EventRole::kReturn && report.path_[0] == "retval");
-    report.has_path_.push_back(has_values && HasPath(event.fields, report.path_));
-  }
+  ArgumentReport report(catalog, path);
+  for (const EventClass& event : catalog.classes)
+    report.has_path_.push_back(event.role != EventRole::kPlain && report.path_.IsIn(event));
   if (std::ranges::count(report.has_path_, true) == 0) {
     return Fail("no function in this trace has an argument '{}'; tracectl info --events lists them",
                 path);
@@ -141,22 +74,15 @@ Result<ArgumentReport> ArgumentReport::Create(const Catalog& catalog, std::strin
 }
 
 uint32_t ArgumentReport::RowFor(uint32_t function, uint32_t class_index, Bytes body) {
-  const Value* value = Follow(decoded_.Decode(catalog_->classes[class_index], body), path_);
+  const Value* value = path_.Follow(decoded_.Decode(catalog_->classes[class_index], body));
   key_.assign(reinterpret_cast<const char*>(&function), sizeof function);
-  if (value != nullptr) {
-    AppendValueText(key_, *value);
-  } else {
-    key_ += "<missing>";
-  }
+  AppendGroupText(key_, value);
   if (rows_.size() >= kMaxRows && !row_by_key_.contains(key_)) key_.resize(sizeof function);
   const auto [known, is_new] = row_by_key_.try_emplace(key_, rows_.size());
   if (is_new) {
     ReportRow& row = rows_.emplace_back(ReportRow{.function = function});
     row.value_text = key_.substr(sizeof function);
-    std::string incomplete;
-    if (value == nullptr) row.value_json = "null";
-    if (value != nullptr) AppendValueJson(row.value_json, *value, "value", incomplete);
-    AppendIncompleteKey(row.value_json, incomplete);
+    row.value_json = GroupJson(value);
   }
   return known->second;
 }

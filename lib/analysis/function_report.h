@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "analysis/argument_path.h"
 #include "analysis/call.h"
 #include "analysis/duration_histogram.h"
 #include "analysis/function_table.h"
@@ -30,6 +31,9 @@ struct CallTotals {
   bool empty() const { return calls == 0 && lower_bounds == 0 && sum == 0; }
   uint64_t mean() const { return calls != 0 ? sum / calls : 0; }
 };
+
+// Counts one stretch of a call. It uses the lowest two bits of Call::tag.
+void AddCall(CallTotals& totals, const Call& call, uint64_t time_not_yet_counted);
 
 struct ReportRow {
   uint32_t function = 0;
@@ -65,11 +69,11 @@ class ArgumentReport : public CallVisitor {
   std::vector<ReportRow> TakeRows();
 
  private:
-  explicit ArgumentReport(const Catalog& catalog) : catalog_(&catalog) {}
+  ArgumentReport(const Catalog& catalog, std::string_view path) : catalog_(&catalog), path_(path) {}
   uint32_t RowFor(uint32_t function, uint32_t class_index, Bytes body);
 
   const Catalog* catalog_;
-  std::vector<std::string> path_;
+  ArgumentPath path_;
   std::vector<bool> has_path_;  // By class index.
   DecodedEvent decoded_;
   std::string key_;

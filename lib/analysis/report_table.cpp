@@ -64,15 +64,6 @@ size_t SortAndLimit(std::vector<Line>& lines, const ReportOptions& options) {
   return left_out;
 }
 
-void AppendTotalsJson(std::string& out, std::string_view prefix, const CallTotals& totals) {
-  for (const Measure& measure : kMeasures) {
-    out += fmt::format(R"(,"{}{}{}":)", prefix, measure.name, measure.is_time ? "_ns" : "");
-    AppendJsonUnsigned(out, measure.of(totals));
-  }
-  out += fmt::format(R"(,"{0}lower_bounds":{1},"{0}across_gaps":{2})", prefix, totals.lower_bounds,
-                     totals.across_gaps);
-}
-
 int64_t Change(const Line& line, const Measure& measure) {
   return static_cast<int64_t>(measure.of(*line.totals) - measure.of(*line.other));
 }
@@ -81,12 +72,7 @@ void ShowJson(const Line& line, const ReportOptions& options, bool is_diff, Text
   std::string& text = out.text();
   text += '{';
   line.formatter->AppendFunctionJson(text, line.row->function);
-  if (!options.by.empty()) {
-    text += R"(,"by":)";
-    AppendJsonString(text, options.by);
-    text += line.row->value_text.empty() ? R"(,"other_values":true)"
-                                         : R"(,"value":)" + line.row->value_json;
-  }
+  AppendGroupJson(text, *line.row, options.by);
   AppendTotalsJson(text, "", *line.totals);
   if (is_diff) {
     AppendTotalsJson(text, "other_", *line.other);
@@ -145,12 +131,7 @@ void AppendCell(TextOutput& out, std::string_view cell) {
 void EndWithName(const Line& line, const ReportOptions& options, TextOutput& out) {
   out.text() += "  ";
   out.Append(line.formatter->DistinctName(line.row->function), Style::kName);
-  if (!options.by.empty()) {
-    const std::string& value = line.row->value_text;
-    out.text() += value.empty() ? fmt::format("  other values of {}", Printable(options.by))
-                                : fmt::format("  {}={}", Printable(options.by), value);
-  }
-  out.EndLine();
+  out.Line(GroupLabel(*line.row, options.by));
 }
 
 void ShowFootnotes(const std::vector<Line>& lines, size_t left_out, TextOutput& out) {
@@ -184,6 +165,35 @@ std::vector<std::string> SortKeys() {
   for (const Measure& measure : kMeasures) keys.emplace_back(measure.name);
   keys.emplace_back("name");
   return keys;
+}
+
+uint64_t MeasureOf(const CallTotals& totals, std::string_view key) {
+  return MeasureNamed(key).of(totals);
+}
+
+std::string CellOf(const CallTotals& totals, std::string_view key) {
+  return Cell(totals, MeasureNamed(key));
+}
+
+std::string GroupLabel(const ReportRow& row, std::string_view by) {
+  if (by.empty()) return "";
+  return row.value_text.empty() ? fmt::format("  other values of {}", Printable(by))
+                                : fmt::format("  {}={}", Printable(by), row.value_text);
+}
+
+void AppendGroupJson(std::string& out, const ReportRow& row, std::string_view by) {
+  if (by.empty()) return;
+  AppendJsonString(out.append(R"(,"by":)"), by);
+  out += row.value_text.empty() ? R"(,"other_values":true)" : R"(,"value":)" + row.value_json;
+}
+
+void AppendTotalsJson(std::string& out, std::string_view prefix, const CallTotals& totals) {
+  for (const Measure& measure : kMeasures) {
+    out += fmt::format(R"(,"{}{}{}":)", prefix, measure.name, measure.is_time ? "_ns" : "");
+    AppendJsonUnsigned(out, measure.of(totals));
+  }
+  out += fmt::format(R"(,"{0}lower_bounds":{1},"{0}across_gaps":{2})", prefix, totals.lower_bounds,
+                     totals.across_gaps);
 }
 
 void ShowReport(const Report& report, const ReportOptions& options, TextOutput& out) {

@@ -26,6 +26,15 @@ struct Report {
 
 std::vector<std::string> SortKeys();
 
+// Parts of a row. `key` is one of SortKeys(), other than "name".
+uint64_t MeasureOf(const CallTotals& totals, std::string_view key);
+std::string CellOf(const CallTotals& totals, std::string_view key);
+// What follows its name: the value of the argument `by`, if that is not empty.
+std::string GroupLabel(const ReportRow& row, std::string_view by);
+// These append members, each after a comma.
+void AppendGroupJson(std::string& out, const ReportRow& row, std::string_view by);
+void AppendTotalsJson(std::string& out, std::string_view prefix, const CallTotals& totals);
+
 void ShowReport(const Report& report, const ReportOptions& options, TextOutput& out);
 
 // How `report` differs from `other`, the largest change first. Functions are matched by name and

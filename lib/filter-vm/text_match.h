@@ -35,6 +35,11 @@ inline bool PatternMatches(const uint8_t* pattern, size_t size, const Text& text
     } else if (after_star != 0) {
       p = after_star;
       t = ++star_end;
+      // Nothing can match before the next copy of the byte that follows the star.
+      if (const uint8_t first = pattern[p]; first != '\\') {
+        while (!text.EndsAt(t) && text.data[t] != first) ++t;
+        star_end = t;
+      }
     } else {
       return false;
     }

@@ -62,12 +62,19 @@ class GateBuilder {
                               ((orders & kLess) != 0 ? kGreater : 0) |
                               ((orders & kGreater) != 0 ? kLess : 0);
     const std::optional<Node> constant = Constant(left);
-    return constant ? Compare(right, mirrored, *constant, ways) : ways.yes;
+    return constant ? Compare(right, mirrored, *constant, ways) : Assume(ways.yes);
   }
 
   bool is_too_large() const { return is_too_large_; }
+  // Whether `yes` is reached only if the filter is true.
+  bool is_exact() const { return is_exact_; }
 
  private:
+  uint8_t Assume(uint8_t way) {
+    is_exact_ = false;
+    return way;
+  }
+
   std::optional<Node> Constant(const Node& node) const {
     if (node.kind < Kind::kPath) return node;
     std::optional<Node> inner =
@@ -78,8 +85,8 @@ class GateBuilder {
 
   static bool PlaceInWord(Gate& gate, uint32_t first_bit, uint64_t width, bool is_signed) {
     if (width == 0 || first_bit + width > 64) return false;
-    gate.route.left_shift = 64 - first_bit - width;
-    gate.route.right_shift = 64 - width;
+    gate.left_shift = 64 - first_bit - width;
+    gate.right_shift = 64 - width;
     gate.mask = is_signed ? UINT64_MAX : UINT64_MAX >> (64 - width);
     return true;
   }
@@ -89,19 +96,19 @@ class GateBuilder {
     auto operand = operands_.Resolve(path, reading);
     if (!operand) return std::nullopt;
     Subject subject{.operand = std::move(*operand)};
-    Gate::Route& route = subject.gate.route;
+    Gate& gate = subject.gate;
     const Access* access = &operands_.accesses()[subject.operand.number];
     if (access->kind == AccessKind::kContext &&
         access->argument == static_cast<uint64_t>(abi::Context::kTid)) {
-      route.source = GateSource::kThreadId;
+      gate.source = GateSource::kThreadId;
       return subject;
     }
 
     uint64_t displacement = 0;
-    route.word = access->offset / 8;
+    gate.word = access->offset / 8;
     if (access->options == abi::kIsVouched && IsWord(access->offset + access->first)) {
-      route.source = GateSource::kPointedWord;
-      route.word = (access->offset + access->first) / 8;
+      gate.source = GateSource::kPointedWord;
+      gate.word = (access->offset + access->first) / 8;
       if (access->kind == AccessKind::kString && access->argument == UINT64_MAX &&
           subject.operand.type == filter::OperandType::kText) {
         return subject;
@@ -109,23 +116,22 @@ class GateBuilder {
       if (access->kind == AccessKind::kElement && access->size == 16 &&
           access->argument <= UINT16_MAX) {
         const uint64_t least = access->argument + 1;
-        subject.guard = {
-            .route = {.word = static_cast<uint8_t>((access->offset + access->second) / 8)},
-            .mask = UINT64_MAX,
-            .low = least,
-            .span = INT64_MAX - least};
+        subject.guard = {.word = static_cast<uint8_t>((access->offset + access->second) / 8),
+                         .mask = UINT64_MAX,
+                         .low = least,
+                         .span = INT64_MAX - least};
         displacement = access->argument * access->stride;
       } else if (access->kind != AccessKind::kFollow) {
         return std::nullopt;
       }
       displacement += (++access)->offset;
-      route.displacement = displacement;
+      gate.displacement = displacement;
     }
     if ((access->kind != AccessKind::kInteger && access->kind != AccessKind::kBits) ||
         displacement > UINT16_MAX || access->offset / 8 > UINT8_MAX) {
       return std::nullopt;
     }
-    const uint32_t byte = route.source == GateSource::kWord ? access->offset % 8 : 0;
+    const uint32_t byte = gate.source == GateSource::kWord ? access->offset % 8 : 0;
     const uint64_t width = access->kind == AccessKind::kBits ? access->argument : 8 * access->size;
     if (!PlaceInWord(subject.gate, 8 * byte + access->first, width,
                      (access->options & abi::kIsSigned) != 0))
@@ -147,10 +153,10 @@ class GateBuilder {
   }
 
   uint8_t Add(Gate gate, Ways ways) {
-    is_too_large_ |= gates_.size() == abi::kGateUnsure;
+    is_too_large_ |= gates_.size() == abi::kGateAccepts;
     if (is_too_large_) return abi::kGateUnsure;
-    gate.route.if_within = ways.yes;
-    gate.route.otherwise = ways.no;
+    gate.if_within = ways.yes;
+    gate.otherwise = ways.no;
     gates_.push_back(gate);
     return gates_.size() - 1;
   }
@@ -163,22 +169,24 @@ class GateBuilder {
 
   uint8_t Compare(const Node& node, uint16_t orders, const Node& constant, Ways ways) {
     std::optional<Subject> subject = SubjectOf(node, filter::ReadingBeside(constant));
-    if (!subject) return ways.yes;
+    if (!subject) return Assume(ways.yes);
     const filter::OperandType type = subject->operand.type;
     if (type == filter::OperandType::kText)
-      return (orders & kLess) == 0 ? CompareStart(*subject, constant.pattern, ways) : ways.yes;
+      return (orders & kLess) == 0 ? CompareStart(*subject, constant.pattern, ways)
+                                   : Assume(ways.yes);
     if (type == filter::OperandType::kDouble) {
       const bool is_real = constant.kind == Kind::kReal;
       return CompareReal(*subject, orders,
                          is_real ? constant.word : filter::IntegerToRealBits(constant.word), ways);
     }
-    if (type != filter::OperandType::kInteger || constant.kind == Kind::kReal) return ways.yes;
+    if (type != filter::OperandType::kInteger || constant.kind == Kind::kReal)
+      return Assume(ways.yes);
     uint64_t word = constant.word;
     if (constant.kind == Kind::kString) {
       const std::vector<EnumLabel>& labels = subject->operand.labels;
       if (constant.pattern.find_first_of("*\\") != std::string::npos ||
           std::ranges::count(labels, constant.pattern, &EnumLabel::name) != 1) {
-        return ways.yes;
+        return Assume(ways.yes);
       }
       word = std::ranges::find(labels, constant.pattern, &EnumLabel::name)->value;
     }
@@ -203,11 +211,12 @@ class GateBuilder {
     const uint64_t infinity = (bits & kRealSign) | filter::kRealInfinity;
     if ((bits & ~kRealSign) >= filter::kRealInfinity ||
         (is_zero && orders != kLess && orders != kGreater))
-      return has_rest ? ways.no : ways.yes;
+      return Assume(has_rest ? ways.no : ways.yes);
     if ((orders & inwards) == 0) {
       return AddRange(subject, (orders & kEqual) != 0 ? bits : bits + 1,
                       orders == kEqual ? bits : infinity, ways);
     }
+    is_exact_ = false;
     if (has_rest) return ways.no;
     // Whatever lies outwards is certainly not inwards.
     return AddRange(subject, (orders & kEqual) != 0 ? bits + 1 : bits, infinity, ways.Swapped());
@@ -216,7 +225,10 @@ class GateBuilder {
   // Text that matches starts as its pattern does.
   uint8_t CompareStart(Subject& subject, const std::string& pattern, Ways ways) {
     const size_t size = std::min({pattern.find_first_of("*\\"), pattern.size() + 1, size_t{8}});
-    if (size == 0) return ways.yes;
+    // It says all if the NUL is within it, or if the only wildcard comes right after it and last.
+    const bool is_whole = size > pattern.size() || pattern.substr(size) == "*";
+    if (!is_whole || pattern.find('\0') != std::string::npos) is_exact_ = false;
+    if (size == 0) return Assume(ways.yes);
     uint64_t start = 0;
     std::memcpy(&start, pattern.c_str(), size);
     subject.gate.mask = UINT64_MAX >> (64 - 8 * size);
@@ -227,17 +239,22 @@ class GateBuilder {
   ProbeOperands& operands_;
   std::vector<Gate>& gates_;
   bool is_too_large_ = false;
+  bool is_exact_ = true;
 };
 
 }  // namespace
 
-uint8_t AddGates(const filter::Expression& expression, ProbeOperands& operands, uint8_t otherwise,
-                 std::vector<Gate>& gates) {
+uint8_t AddGates(const filter::Expression& expression, ProbeOperands& operands, bool may_accept,
+                 uint8_t otherwise, std::vector<Gate>& gates) {
   if (expression.nodes().size() > kMaxNodes) return abi::kGateUnsure;
+  const size_t before = gates.size();
   GateBuilder builder(expression, operands, gates);
   const uint8_t first =
-      builder.Build(expression.nodes().back(), true, {abi::kGateUnsure, otherwise});
-  return builder.is_too_large() ? abi::kGateUnsure : first;
+      builder.Build(expression.nodes().back(), true,
+                    {may_accept ? abi::kGateAccepts : abi::kGateUnsure, otherwise});
+  if (!builder.is_too_large() && (!may_accept || builder.is_exact())) return first;
+  gates.resize(before);
+  return may_accept ? AddGates(expression, operands, false, otherwise, gates) : abi::kGateUnsure;
 }
 
 }  // namespace weft::probes

@@ -1,5 +1,5 @@
 // Works out gates (abi/filter_plan.h) from a filter's comparisons of plain values with constants.
-// They reject only what the filter would; whatever else it asks is taken as possibly true.
+// Whatever else it asks is taken as possibly true, and left to the bytecode.
 #pragma once
 
 #include <vector>
@@ -10,7 +10,7 @@ namespace weft::probes {
 
 // Adds to `gates`, and returns the way into them. It leads to `otherwise` if the filter is
 // certainly not true. The filter must have compiled with `operands`.
-uint8_t AddGates(const filter::Expression& expression, ProbeOperands& operands, uint8_t otherwise,
-                 std::vector<abi::Gate>& gates);
+uint8_t AddGates(const filter::Expression& expression, ProbeOperands& operands, bool may_accept,
+                 uint8_t otherwise, std::vector<abi::Gate>& gates);
 
 }  // namespace weft::probes

@@ -57,9 +57,11 @@ class RulesBuilder {
 
     std::vector<abi::Gate> gates;
     head.first_gate = head.effects != 0 ? abi::kGateUnsure : abi::kGateRejects;
+    for (const Test& test : tests_) head.gate_effects |= test.effects;
     for (const Test& test : tests_) {
-      if (head.first_gate != abi::kGateUnsure)
-        head.first_gate = AddGates(*test.expression, operands_, head.first_gate, gates);
+      if (head.first_gate == abi::kGateUnsure) break;
+      head.first_gate = AddGates(*test.expression, operands_, test.effects == head.gate_effects,
+                                 head.first_gate, gates);
     }
     std::string out(sizeof head, '\0');
     Append<abi::Gate>(out, gates);

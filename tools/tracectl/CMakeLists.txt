@@ -13,6 +13,7 @@ add_executable(tracectl
   repair_command.cpp
   report_command.cpp
   slowest_command.cpp
+  top_command.cpp
   tree_command.cpp
 )
 weft_expose_headers(tracectl PRIVATE)

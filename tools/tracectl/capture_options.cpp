@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "base/units.h"
 #include "filter/filter_check.h"
 #include "schema/context.h"
 
@@ -17,6 +18,16 @@ Option ContextOption(ContextSet& out) {
             }
             return {};
           }};
+}
+
+Result<> CheckBufferSize(std::optional<uint64_t> size) {
+  constexpr uint64_t kMinBufferSize = 4096;
+  constexpr uint64_t kMaxBufferSize = uint64_t{64} << 30;
+  if (size && (*size < kMinBufferSize || *size > kMaxBufferSize)) {
+    return Fail("--buffer-size must be from {} to {}, with a unit, as in 64M",
+                FormatSize(kMinBufferSize), FormatSize(kMaxBufferSize));
+  }
+  return {};
 }
 
 bool CheckFilter(const std::string& filter) {

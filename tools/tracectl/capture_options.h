@@ -11,6 +11,8 @@ namespace weft::tracectl {
 // -t, which may be repeated or given a list with commas.
 Option ContextOption(ContextSet& out);
 
+Result<> CheckBufferSize(std::optional<uint64_t> size);
+
 // Shows the mistake in `filter`, and returns false, if it has one. An empty filter has none.
 bool CheckFilter(const std::string& filter);
 

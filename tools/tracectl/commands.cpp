@@ -8,6 +8,7 @@ namespace weft::tracectl {
 std::vector<std::unique_ptr<Command>> AllCommands() {
   std::vector<std::unique_ptr<Command>> commands;
   commands.push_back(MakeRecordCommand());
+  commands.push_back(MakeTopCommand());
   commands.push_back(MakePrintCommand());
   commands.push_back(MakeTreeCommand());
   commands.push_back(MakeReportCommand());

@@ -8,6 +8,7 @@
 namespace weft::tracectl {
 
 std::unique_ptr<Command> MakeRecordCommand();
+std::unique_ptr<Command> MakeTopCommand();
 std::unique_ptr<Command> MakeListCommand();
 
 // In the order of `tracectl --help`.

@@ -18,9 +18,6 @@
 namespace weft::tracectl {
 namespace {
 
-constexpr uint64_t kMinBufferSize = 4096;
-constexpr uint64_t kMaxBufferSize = uint64_t{64} << 30;
-
 // One line on a terminal, which is rewritten a few times a second and taken away before any
 // message.
 class ProgressLine {
@@ -110,10 +107,7 @@ class Record : public Command {
       return Fail("--duration goes with -p; to limit a command, record `timeout 10s COMMAND`");
     if (int{block_} + int{discard_} + int{overwrite_} > 1)
       return Fail("choose one of --block, --discard and --overwrite");
-    if (buffer_size_ && (*buffer_size_ < kMinBufferSize || *buffer_size_ > kMaxBufferSize)) {
-      return Fail("--buffer-size must be from {} to {}, with a unit, as in 64M",
-                  FormatSize(kMinBufferSize), FormatSize(kMaxBufferSize));
-    }
+    WEFT_TRY(CheckBufferSize(buffer_size_));
     return {};
   }
 
