@@ -38,6 +38,7 @@ add_subdirectory(clang-plugin)
 add_subdirectory(sdt)
 add_subdirectory(tools/cc)
 add_subdirectory(tools/tracectl)
+add_subdirectory(lttng-ust)
 add_subdirectory(cmake/package)
 
 # All that it takes to build a traced program.

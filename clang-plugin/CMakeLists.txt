@@ -1,7 +1,7 @@
 set(sources
   annotations.cpp call_selection.cpp event_reader.cpp event_specs.cpp function_specs.cpp
-  library_types.cpp module_marker.cpp names.cpp options.cpp plugin.cpp selection_list.cpp
-  type_table.cpp values.cpp)
+  library_types.cpp lttng_event_reader.cpp module_marker.cpp names.cpp options.cpp plugin.cpp
+  selection_list.cpp type_table.cpp values.cpp)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/weft)
 
 foreach(version IN LISTS WEFT_LLVM_VERSIONS)

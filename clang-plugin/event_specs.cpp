@@ -6,6 +6,7 @@
 
 #include "abi/descriptor_encoding.h"
 #include "clang-plugin/event_reader.h"
+#include "clang-plugin/lttng_event_reader.h"
 
 namespace weft::plugin {
 
@@ -34,7 +35,9 @@ class EventSpecs::Finder : public clang::RecursiveASTVisitor<Finder> {
     }
     const uint64_t id =
         call->getArg(0)->EvaluateKnownConstInt(specs_.types_.context()).getZExtValue();
-    if (auto spec = ReadEvent(*call, specs_.default_provider_, specs_.types_)) {
+    if (auto spec = IsLttngEvent(*call, specs_.types_.context())
+                        ? ReadLttngEvent(*call, specs_.types_)
+                        : ReadEvent(*call, specs_.default_provider_, specs_.types_)) {
       specs_.events_.emplace(
           id,
           Event{function_ != nullptr ? function_->getCanonicalDecl() : nullptr, std::move(*spec)});

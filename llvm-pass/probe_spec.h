@@ -17,11 +17,12 @@ namespace weft::pass {
 struct Piece {
   uint32_t source = 0;     // An IR argument. In a result: 0 is the IR result, n is argument n - 1.
   uint32_t offset = 0;     // Of the part within the value, in bytes.
-  uint32_t load_size = 0;  // If not 0, the source points to this many bytes.
+  uint32_t load_size = 0;  // If not 0, the source points to this many bytes,
+  uint32_t load_offset = 0;  // this far on.
 
   template <typename Archive>
   void Transfer(Archive& archive) {
-    archive(source, offset, load_size);
+    archive(source, offset, load_size, load_offset);
   }
 };
 

@@ -83,7 +83,10 @@ Words BuildWords(llvm::IRBuilder<>& builder, const std::vector<ValueSpec>& value
     WordBuilder part(builder, llvm::MutableArrayRef(words).take_back(value.word_count));
     for (const Piece& piece : value.pieces) {
       if (piece.load_size != 0) {
-        part.Load(sources[piece.source], piece.load_size, piece.offset);
+        llvm::Value* address = sources[piece.source];
+        if (piece.load_offset != 0)
+          address = builder.CreateConstGEP1_32(builder.getInt8Ty(), address, piece.load_offset);
+        part.Load(address, piece.load_size, piece.offset);
       } else {
         part.Put(sources[piece.source], piece.offset);
       }

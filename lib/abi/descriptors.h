@@ -82,10 +82,11 @@ struct Member {
   TypeKey type = 0;
   uint64_t bit_offset = 0;
   uint32_t bit_width = 0;  // Of a bit-field.
+  uint64_t span = 0;       // A label also stands for this many values after its own.
 
   template <typename Archive>
   void Transfer(Archive& archive) {
-    archive(name, type, bit_offset, bit_width);
+    archive(name, type, bit_offset, bit_width, span);
   }
 };
 
@@ -114,16 +115,24 @@ enum class Passing : uint8_t {
   kWithheld,   // It has no words.
 };
 
+// Of a field that was written for LTTng-UST.
+enum FieldStyle : uint8_t {
+  kHex = 1,
+  kBigEndian = 2,  // Its elements are.
+  kNoWrite = 4,    // Only filters see it.
+};
+
 struct Argument {
   std::string name;
   std::string type_name;
   TypeKey type = 0;
   Passing passing = Passing::kWithheld;
   uint32_t word = 0;
+  uint8_t style = 0;  // FieldStyles
 
   template <typename Archive>
   void Transfer(Archive& archive) {
-    archive(name, type_name, type, passing, word);
+    archive(name, type_name, type, passing, word, style);
   }
 };
 
@@ -164,10 +173,12 @@ struct ProbeGroup {
   uint8_t log_level = 13;
   std::string format;
   std::vector<Probe> probes;
+  bool is_lttng = false;  // Written for LTTng-UST.
 
   template <typename Archive>
   void Transfer(Archive& archive) {
-    archive(kind, provider, name, symbol, signature, file, line, log_level, format, probes);
+    archive(kind, provider, name, symbol, signature, file, line, log_level, format, probes,
+            is_lttng);
   }
 
   bool IsHandWritten() const { return kind == GroupKind::kEvent || kind == GroupKind::kScope; }

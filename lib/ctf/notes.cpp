@@ -42,6 +42,7 @@ void VisitKeys(T& v, Visitor&& key) {
   if constexpr (std::is_same_v<Plain, EnumLabel>) {
     key("name", v.name);
     key("value", v.value);
+    key("span", v.span);
   } else if constexpr (std::is_same_v<Plain, Field>) {
     key("name", v.name);
     key("type", v.type_name);
@@ -53,6 +54,8 @@ void VisitKeys(T& v, Visitor&& key) {
     key("unit", v.type.unit);
     key("labels", v.type.labels);
     key("members", v.type.members);
+    key("hex", v.type.is_hex);
+    key("sequence", v.type.is_sequence);
   } else if constexpr (std::is_same_v<Plain, ClassNote>) {
     key("id", v.id);
     key("provider", v.event.provider);
@@ -68,6 +71,7 @@ void VisitKeys(T& v, Visitor&& key) {
     key("log_level", v.event.log_level);
     key("format", v.event.format);
     key("fields", v.event.fields);
+    key("unmarked", v.event.is_unmarked);
     key("contexts", v.event.contexts);
   } else if constexpr (std::is_same_v<Plain, TraceNote>) {
     key("version", v.version);

@@ -93,10 +93,16 @@ class MemberNames {
     }
     if (base.empty()) base = "unnamed";
     std::string name = base;
-    // babeltrace2 aborts on siblings that differ only by a leading underscore.
+    // babeltrace2 can abort on siblings that differ only by a leading underscore. It does not when
+    // the longer comes last, as LTTng's _x_length often does.
+    if (name.starts_with('_') && name.ends_with("_length") && !names_.contains(name) &&
+        !names_.contains("_" + name)) {
+      taken_.erase(WithoutLeadingUnderscores(name));
+    }
     for (int n = 2; !taken_.insert(WithoutLeadingUnderscores(name)).second; ++n) {
       name = fmt::format("{}_{}", base, n);
     }
+    names_.insert(name);
     // Readers drop one underscore, which keeps a name clear of keywords, except for these three.
     return name == "Bool" || name == "Complex" || name == "Imaginary" ? name : "_" + name;
   }
@@ -106,7 +112,8 @@ class MemberNames {
     return name.substr(std::min(name.find_first_not_of('_'), name.size()));
   }
 
-  std::set<std::string> taken_;
+  std::set<std::string> names_;
+  std::set<std::string> taken_;  // Without their leading underscores.
 };
 
 std::string IntegerType(size_t size, bool is_signed) {
@@ -118,11 +125,14 @@ std::string EnumType(const ValueType& type) {
   if (type.labels.empty()) return container;
   std::string out = "enum : " + container + " {";
   const int spare_bits = 64 - type.size * 8;
+  const auto number = [&](uint64_t value) {
+    const uint64_t high = value << spare_bits;
+    return type.is_signed ? std::to_string(static_cast<int64_t>(high) >> spare_bits)
+                          : std::to_string(high >> spare_bits);
+  };
   for (const EnumLabel& label : type.labels) {
-    const uint64_t high = label.value << spare_bits;
-    out += type.is_signed ? fmt::format(" {} = {},", Quoted(label.name),
-                                        static_cast<int64_t>(high) >> spare_bits)
-                          : fmt::format(" {} = {},", Quoted(label.name), high >> spare_bits);
+    out += fmt::format(" {} = {}{},", Quoted(label.name), number(label.value),
+                       label.span == 0 ? "" : " ... " + number(label.value + label.span));
   }
   out.back() = ' ';
   return out + "}";
@@ -143,7 +153,15 @@ std::string Member(const ValueType& declared, const std::string& name) {
 
 std::string Members(const std::vector<Field>& members, MemberNames names = {}) {
   std::string out;
-  for (const Field& member : members) out += Member(member.type, names.Add(member.name)) + " ";
+  for (const Field& member : members) {
+    if (member.type.kind == ValueKind::kList && member.type.is_sequence) {
+      const std::string length = names.Add("_" + member.name + "_length");
+      out += fmt::format("u16 {}; {} {}[{}]; ", length, TypeOf(member.type.members[0].type),
+                         names.Add(member.name), length);
+    } else {
+      out += Member(member.type, names.Add(member.name)) + " ";
+    }
+  }
   return out;
 }
 
@@ -158,6 +176,10 @@ std::string TypeOf(const ValueType& declared) {
   const ValueType& type = Underlying(declared);
   switch (type.kind) {
     case ValueKind::kInteger:
+      if (type.size <= 8 && type.is_hex) {
+        return fmt::format("integer {{ size = {}; align = 8; signed = {}; base = 16; }}",
+                           8 * type.size, type.is_signed);
+      }
       if (type.size <= 8) return IntegerType(type.size, type.is_signed);
       return fmt::format("struct {{ u64 low; {} high; }}", IntegerType(8, type.is_signed));
     case ValueKind::kBool:
@@ -179,8 +201,8 @@ std::string TypeOf(const ValueType& declared) {
     case ValueKind::kArray:  // As an element. Readers disagree on the order of a[2][3].
       return fmt::format("struct {{ {} }}", Member(type, "items"));
     case ValueKind::kList:
-      return fmt::format("struct {{ u64 size; u16 count; {} items[count]; }}",
-                         TypeOf(type.members[0].type));
+      return fmt::format("struct {{ {}u16 count; {} items[count]; }}",
+                         type.is_sequence ? "" : "u64 size; ", TypeOf(type.members[0].type));
     case ValueKind::kOptional:
     case ValueKind::kPointer:
       return fmt::format("struct {{ {}u8 present; {} value[present]; }}",

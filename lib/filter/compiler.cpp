@@ -237,7 +237,7 @@ class Compiler {
   void EmitLabelTest(const Path& path, const Operand& operand, const Node& string) {
     std::set<uint64_t> values;
     for (const EnumLabel& label : operand.labels) {
-      if (Matches(string.pattern, label.name)) values.insert(label.value);
+      if (label.span == 0 && Matches(string.pattern, label.name)) values.insert(label.value);
     }
     if (values.empty()) {
       program_.doubts.push_back(

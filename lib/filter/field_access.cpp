@@ -162,7 +162,7 @@ class FieldAccess::Cursor {
         return nul != nullptr && Pass(nul + 1 - at_, 1);
       }
       case kList:
-        return Pass(8, 1) && SkipCounted<uint16_t>(type);
+        return Pass(type.is_sequence ? 0 : 8, 1) && SkipCounted<uint16_t>(type);
       case kPointer:
         return Pass(8, 1) && SkipCounted<uint8_t>(type);
       case kOptional:
@@ -269,6 +269,10 @@ class FieldAccess::Planner {
       return Wrong(fmt::format("'{}' is a pointer that was not followed; see --deref", Here()));
     } else if (name == "size") {
       if (type_->kind == kArray) return End(Read::kConstant, type_->full_count);
+      if (type_->kind == kList && type_->is_sequence) {
+        access_.size_ = 2;
+        return End(Read::kNumber);
+      }
       if (type_->kind == kList) return End(Read::kListSize);
       if (type_->kind == kText) return End(Read::kTextSize);
     }
@@ -287,7 +291,10 @@ class FieldAccess::Planner {
     if (index >= most) {
       return Wrong(fmt::format("at most {} elements of '{}' are captured", most, Here()));
     }
-    if (type_->kind == kList) Act(Action::kList, index);
+    if (type_->kind == kList) {
+      access_.steps_.back().bytes += type_->is_sequence ? 0 : 8;
+      Act(Action::kList, index);
+    }
     type_ = &type_->members[0].type;
     Skip(*type_, index);
     return {};
@@ -363,7 +370,7 @@ bool FieldAccess::Seek(Cursor& cursor) const {
         if (!cursor.Take(present) || present == 0) return false;
         break;
       case Step::Action::kList:
-        if (!cursor.Pass(8, 1) || !cursor.Take(count) || count <= step.count) return false;
+        if (!cursor.Pass(0, 1) || !cursor.Take(count) || count <= step.count) return false;
         break;
     }
   }

@@ -4,6 +4,8 @@
 #include <bit>
 #include <numeric>
 
+#include "probes/lttng_format.h"
+
 namespace weft::probes {
 namespace {
 
@@ -493,6 +495,7 @@ std::string EventFormat::Plan(std::string_view rules) const {
 }
 
 EventFormat MakeEventFormat(const ProbeTable& table, const ProbeRef& probe, Deref deref) {
+  if (probe.group->is_lttng) return MakeLttngFormat(table, probe);
   EventFormat format = Builder(table, deref).Build(probe);
   if (probe.probe->role == abi::ProbeRole::kTailReturn) {
     format.fields = {{"tail", "bool", {.kind = ValueKind::kBool, .size = 1}},

@@ -25,23 +25,26 @@ struct Location {
 
 struct Operation {
   enum class Kind : uint8_t {
-    kCopy,         // `size` bytes
-    kBits,         // `count` bits from bit `second`, widened to `size` bytes
-    kHalf,         // Becomes a float.
-    kBfloat,       //
-    kX87,          // Becomes a double and its exact bits.
-    kQuad,         //
-    kPlaceholder,  // One zero byte
-    kArrayText,    // Up to a NUL, in `size` bytes of an array of `count`
-    kText,         // What `target` has read
-    kCountedText,  // The same, with its length as `extent` says
-    kShortString,  //
-    kList,         // `children` has an element each; if none, elements of `size` bytes are copied
-    kFixedList,    // `count` of `second` elements
-    kOptional,     // The flag is at offset `second`.
-    kPointer,      //
-    kReference,    //
-    kGroup,        // Only its `children`
+    kCopy,          // `size` bytes
+    kBits,          // `count` bits from bit `second`, widened to `size` bytes
+    kHalf,          // Becomes a float.
+    kBfloat,        //
+    kX87,           // Becomes a double and its exact bits.
+    kQuad,          //
+    kPlaceholder,   // One zero byte
+    kArrayText,     // Up to a NUL, in `size` bytes of an array of `count`
+    kText,          // What `target` has read
+    kCountedText,   // The same, with its length as `extent` says
+    kShortString,   //
+    kList,          // `children` has an element each; if none, elements of `size` bytes are copied
+    kFixedList,     // `count` of `second` elements
+    kOptional,      // The flag is at offset `second`.
+    kPointer,       //
+    kReference,     //
+    kGroup,         // Only its `children`
+    kBareText,      // As kText or kCountedText, with "…" in place of a mark
+    kBareElements,  // Up to `size` numbers of `stride` bytes, after their count unless that is
+                    // fixed
   };
 
   Kind kind = Kind::kGroup;
@@ -54,6 +57,7 @@ struct Operation {
   uint64_t second = 0;
   uint64_t stride = 0;
   std::vector<Operation> children;
+  bool is_big_endian = false;
 };
 
 struct EventFormat {
@@ -65,6 +69,7 @@ struct EventFormat {
   // For each source, its place in a record: 0 for the words, n for step n - 1, or kNotRead.
   std::vector<uint16_t> source_places;
   static constexpr uint16_t kNotRead = UINT16_MAX;
+  std::string cut_notice;  // What to say of a cut value, where there are no marks.
 
   // The plan as the runtime reads it. `rules` are those of a ProbeChoice.
   std::string Plan(std::string_view rules) const;

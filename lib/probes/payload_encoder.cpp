@@ -127,6 +127,33 @@ void PayloadEncoder::PutList(const Operation& operation) {
   }
 }
 
+void PayloadEncoder::PutBareText(const Operation& operation) {
+  const Source& source = SourceOf(operation.target);
+  const uint8_t* const start = out_;
+  PutText(source.bytes, source.size);
+  const bool has_ended = static_cast<size_t>(out_ - start) <= source.size;
+  if (has_ended || (ExtentOf(operation) <= source.size && source.state <= ReadState::kWhole))
+    return;
+  constexpr char kEllipsis[] = "…";
+  out_ = std::copy_n(kEllipsis, sizeof kEllipsis, out_ - 1);
+  has_cut_value_ = true;
+}
+
+void PayloadEncoder::PutBareElements(const Operation& operation) {
+  const Source& source = SourceOf(operation.target);
+  const uint64_t read = std::min<uint64_t>(source.size / operation.stride, operation.size);
+  const bool is_fixed = operation.extent == abi::Extent::kFixed;
+  has_cut_value_ |= read < ExtentOf(operation);
+  if (!is_fixed) Put(static_cast<uint16_t>(read));
+  uint8_t* const start = out_;
+  out_ = std::copy_n(source.bytes, read * operation.stride, out_);
+  if (operation.is_big_endian) {
+    for (uint8_t* at = start; at != out_; at += operation.stride)
+      std::reverse(at, at + operation.stride);
+  }
+  if (is_fixed) out_ = std::fill_n(out_, (operation.size - read) * operation.stride, 0);
+}
+
 void PayloadEncoder::Run(const std::vector<Operation>& operations) {
   for (const Operation& operation : operations) {
     if (operation.kind == Kind::kCopy && operation.size <= 8) {
@@ -232,6 +259,12 @@ void PayloadEncoder::Run(const Operation& operation) {
     case Kind::kGroup:
       Run(operation.children);
       break;
+    case Kind::kBareText:
+      PutBareText(operation);
+      break;
+    case Kind::kBareElements:
+      PutBareElements(operation);
+      break;
   }
 }
 
@@ -240,6 +273,7 @@ uint8_t* PayloadEncoder::Encode(const EventFormat& format, bool has_marks, Bytes
   format_ = &format;
   if (!FindSources(payload)) return nullptr;
   next_number_ = 0;
+  has_cut_value_ = false;
   mark_count_ = 0;
   uint8_t* const fields = has_marks ? out + 1 : out;
   out_ = fields;

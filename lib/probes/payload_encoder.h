@@ -14,6 +14,9 @@ class PayloadEncoder {
   // one of this format. `payload` must not change meanwhile, and 8 bytes past it must be readable.
   uint8_t* Encode(const EventFormat& format, bool has_marks, Bytes payload, uint8_t* out);
 
+  // Whether the last event had a value that is not whole, and no mark to say so.
+  bool has_cut_value() const { return has_cut_value_; }
+
  private:
   struct Source {
     const uint8_t* bytes;
@@ -39,6 +42,8 @@ class PayloadEncoder {
   void PutCountedText(const uint8_t* text, size_t size, uint64_t full_size, uint16_t number);
   void PutPointedText(const Operation& operation, uint64_t address, uint64_t size);
   void PutList(const Operation& operation);
+  void PutBareText(const Operation& operation);
+  void PutBareElements(const Operation& operation);
   // Marks a value whose target was not read, and returns whether it was.
   bool CheckRead(const Source& source, uint16_t number, uint64_t address);
   void AddMark(uint16_t number, Mark mark, uint64_t detail);
@@ -55,6 +60,7 @@ class PayloadEncoder {
   Source sources_[abi::kMaxReadSteps + 1] = {};
   uint16_t next_number_ = 0;
   int unread_depth_ = 0;  // Inside references that were not read.
+  bool has_cut_value_ = false;
   size_t mark_count_ = 0;
   uint8_t marks_[kMaxMarks * kMarkSize] = {};
 };

@@ -113,7 +113,8 @@ EventClass ProbeTable::Describe(const ProbeRef& probe) const {
                    .file = group.file,
                    .line = group.line,
                    .log_level = group.log_level,
-                   .format = group.format};
+                   .format = group.format,
+                   .is_unmarked = group.is_lttng};
   if (event.span != SpanKind::kNone) {
     // An outside function is the same one, whoever calls it.
     if (event.span == SpanKind::kCall) event.module.clear();

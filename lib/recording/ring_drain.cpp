@@ -37,7 +37,9 @@ constexpr int64_t kMaxPrologue = 512;
   alignas(8) uint8_t copy[8 * abi::kMaxPayloadWords + abi::kMaxReadBytes + 8];
   if (size > sizeof copy - 8) return nullptr;
   std::memcpy(copy, words, size);
-  return pipeline.encoder.Encode(*codec.format, codec.has_marks, {copy, size}, out);
+  out = pipeline.encoder.Encode(*codec.format, codec.has_marks, {copy, size}, out);
+  if (out != nullptr && pipeline.encoder.has_cut_value()) pipeline.Notice(codec.format->cut_notice);
+  return out;
 }
 
 [[gnu::noinline]] uint8_t* EncodeWithContexts(const ProbeCodec& codec, const uint64_t* words,

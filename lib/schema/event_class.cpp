@@ -38,6 +38,6 @@ std::string EventClass::Name() const {
   return name;
 }
 
-bool EventClass::HasMarks() const { return AnyCanBeMarked(fields); }
+bool EventClass::HasMarks() const { return !is_unmarked && AnyCanBeMarked(fields); }
 
 }  // namespace weft

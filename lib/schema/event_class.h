@@ -36,6 +36,7 @@ struct Field;
 struct EnumLabel {
   std::string name;
   uint64_t value = 0;  // Sign-extended, if the enum is signed.
+  uint64_t span = 0;   // If not 0, it names a range, with this many values after `value`.
   bool operator==(const EnumLabel&) const = default;
 };
 
@@ -48,6 +49,8 @@ struct ValueType {
   std::string unit;  // "ns", "us", "ms", "s", "min", "h", "d", or seconds as a ratio: "1/60 s".
   std::vector<EnumLabel> labels;
   std::vector<Field> members;
+  bool is_hex = false;       // An integer that is best shown so.
+  bool is_sequence = false;  // A list that has its count, but no size.
   bool operator==(const ValueType&) const = default;
 };
 
@@ -109,7 +112,8 @@ struct EventClass {
   uint8_t log_level = 13;  // LTTng's numbers: 0 is an emergency, 14 is debug.
   std::string format;      // WEFT_LOG's printf format, whose arguments are the fields in order.
   std::vector<Field> fields;
-  ContextSet contexts;  // Those that start each body; see context_layout.h.
+  ContextSet contexts;       // Those that start each body; see context_layout.h.
+  bool is_unmarked = false;  // Its events have no marks, whatever its fields.
 
   std::string Name() const;
   // Whether any field can be marked, in which case each event carries a list of marks.

@@ -122,7 +122,7 @@ void EventShape::Add(const ValueType& type, std::vector<Step>& steps) {
       AddRepeated(Action::kTimes, type.count, type.members[0].type, steps);
       break;
     case ValueKind::kList:
-      steps.back().bytes += 10;
+      steps.back().bytes += type.is_sequence ? 2 : 10;
       AddRepeated(Action::kCount16, 0, type.members[0].type, steps);
       break;
     case ValueKind::kOptional:

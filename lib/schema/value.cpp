@@ -37,6 +37,7 @@ uint64_t Value::Word() const {
   size_t size = 8;
   if (kind() == ValueKind::kBool || kind() == ValueKind::kChar) size = 1;
   if (kind() == ValueKind::kInteger || kind() == ValueKind::kEnum) size = type().size;
+  if (kind() == ValueKind::kList && type().is_sequence) return child_count;
   switch (size) {
     case 1:
       return Extend<int8_t>(bytes, type().is_signed);
@@ -54,7 +55,9 @@ double Value::Real() const {
 }
 
 const std::string* Value::Label() const {
-  const auto found = std::ranges::find(type().labels, Word(), &EnumLabel::value);
+  const auto found = std::ranges::find_if(type().labels, [word = Word()](const EnumLabel& label) {
+    return label.value == word && label.span == 0;
+  });
   return found != type().labels.end() ? &found->name : nullptr;
 }
 
@@ -134,7 +137,8 @@ bool DecodedEvent::DecodeValue(size_t index, const Field& field) {
       return DecodeChildren(index, type, type.count);
     case ValueKind::kList:
       TakeMarks(value);
-      return Pass(10) && DecodeChildren(index, type, LoadUnchecked<uint16_t>(in_ - 2));
+      return Pass(type.is_sequence ? 2 : 10) &&
+             DecodeChildren(index, type, LoadUnchecked<uint16_t>(in_ - 2));
     case ValueKind::kPointer:
       TakeMarks(value);
       return Pass(9) && DecodeChildren(index, type, in_[-1]);

@@ -73,7 +73,7 @@ class JsonWriter {
         if (value.type().full_count > children.size()) Note(path, "cut");
         return Elements(children, path);
       case ValueKind::kList:
-        return List(value, path);
+        return value.type().is_sequence ? Elements(children, path) : List(value, path);
       case ValueKind::kPointer:
         return Pointer(value, path);
       case ValueKind::kOptional:

@@ -81,7 +81,8 @@ void AppendValueText(std::string& out, const Value& value) {
   }
   switch (value.kind()) {
     case ValueKind::kInteger:
-      return AppendInteger(out, value);
+      if (!value.type().is_hex || value.type().size > 8) return AppendInteger(out, value);
+      return AppendAddress(out, value.Word() & UINT64_MAX >> (64 - 8 * value.type().size));
     case ValueKind::kBool:
       out += value.Word() != 0 ? "true" : "false";
       return;
