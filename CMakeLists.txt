@@ -40,6 +40,7 @@ add_subdirectory(tools/cc)
 add_subdirectory(tools/tracectl)
 add_subdirectory(lttng-ust)
 add_subdirectory(cmake/package)
+add_subdirectory(packaging)  # After all that it packs.
 
 # All that it takes to build a traced program.
 add_custom_target(weft_for_builds)

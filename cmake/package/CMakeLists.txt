@@ -14,3 +14,9 @@ list(JOIN WEFT_LLVM_VERSIONS " or " WEFT_LLVM_CHOICES)
 configure_file(weft.pc.in ${PROJECT_BINARY_DIR}/lib/pkgconfig/weft.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/lib/pkgconfig/weft.pc
   DESTINATION lib/pkgconfig COMPONENT compiler)
+
+# A folder with only Weft's headers in it, as include/ may be /usr/include.
+set(headers ${PROJECT_BINARY_DIR}/lib/weft/include)
+file(MAKE_DIRECTORY ${headers})
+file(CREATE_LINK ../../../include/weft ${headers}/weft SYMBOLIC)
+install(DIRECTORY ${headers} DESTINATION lib/weft COMPONENT compiler)

@@ -110,7 +110,7 @@ function(_weft_link target static)
   set(options "-L${folder}")
   if(static OR TARGET weft_compiler)  # What is installed must not need the build folder.
     set(library -l:libweft.a)
-  elseif(NOT prefix STREQUAL "/usr" AND NOT flags MATCHES "-static-pie")
+  elseif(NOT folder STREQUAL "/usr/lib" AND NOT flags MATCHES "-static-pie")
     list(APPEND options "SHELL:-Xlinker -rpath -Xlinker \"${folder}\"")
   endif()
   set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES ${library})
@@ -158,7 +158,8 @@ function(weft_instrument)
     _weft_check_compilers(${target})
 
     target_compile_options(${target} PRIVATE ${options})
-    target_include_directories(${target} SYSTEM PUBLIC "$<BUILD_INTERFACE:${prefix}/include>")
+    target_include_directories(${target} SYSTEM PUBLIC
+      "$<BUILD_INTERFACE:${prefix}/lib/weft/include>")
     _weft_link(${target} ${arg_STATIC})
     if(arg_LTTNG_UST)
       _weft_use_lttng_headers(${target})

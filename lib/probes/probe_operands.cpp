@@ -115,12 +115,27 @@ class ProbeOperands::Walker {
   Outcome EnterArgument(const std::string& name) {
     const abi::Probe& probe = *owner_.probe_.probe;
     const abi::Argument* argument = FindNamed(probe.arguments, name);
+    // An event that was written for LTTng-UST has _x_length beside its sequence x.
+    constexpr std::string_view kLength = "_length";
+    if (argument == nullptr && owner_.probe_.group->is_lttng && name.size() > kLength.size() &&
+        name.starts_with('_') && name.ends_with(kLength) &&
+        EnterArgument(name.substr(1, name.size() - 1 - kLength.size()))) {
+      if (type_->kind != TypeKind::kSequence)
+        return Wrong("no selected event has a field '{1}'", name);
+      AddSequence(AccessKind::kCount, 0);
+      type_ = nullptr;
+      return {};
+    }
     if (argument == nullptr) return Wrong("no selected event has a field '{1}'", name);
     done_ = 1;
     type_ = &TypeOf(argument->type);
     if (type_->kind == TypeKind::kSecret) return Wrong("'{}' is secret");
     if (argument->passing == abi::Passing::kWithheld || argument->word >= probe.word_count)
       return Wrong("'{}' is not captured");
+    if ((argument->style & abi::kBigEndian) != 0 && path_.steps.size() > 1 &&
+        std::holds_alternative<uint64_t>(path_.steps[1])) {
+      return Wrong("'{}' is in network byte order; filter on it when reading the trace");
+    }
     Move(8 * uint64_t{argument->word});
     if (argument->passing == abi::Passing::kByAddress)
       Add(AccessKind::kFollow, word_).options = abi::kIsVouched;
@@ -322,8 +337,9 @@ class ProbeOperands::Walker {
     const bool is_plain = type_->kind == TypeKind::kSigned || type_->kind == TypeKind::kUnsigned;
     const bool is_signed = type_->kind == TypeKind::kSigned || type_->detail != 0;
     if (type_->kind == TypeKind::kChar) operand_.labels = filter::CharacterLabels(is_signed);
-    for (const abi::Member& label : type_->members)
-      operand_.labels.push_back({label.name, label.bit_offset});
+    for (const abi::Member& label : type_->members) {
+      if (label.span == 0) operand_.labels.push_back({label.name, label.bit_offset});
+    }
     uint64_t width = bit_width_ != 0 ? bit_width_ : is_plain ? type_->count : 0;
     if (width == 0 && type_->size <= 8) {
       Add(AccessKind::kInteger, type_->size);

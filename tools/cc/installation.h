@@ -16,6 +16,8 @@ class Installation {
 
   const std::string& prefix() const { return prefix_; }
   std::string Loader() const { return prefix_ + "/lib/weft/weft.so"; }
+  // Holds only ours, so that it is safe beside any system root.
+  std::string Headers() const { return prefix_ + "/lib/weft/include"; }
   // Has the shape of an installation of LTTng-UST.
   std::string LttngUst() const { return prefix_ + "/lib/weft/lttng-ust"; }
   // Where the runtime for a target is.

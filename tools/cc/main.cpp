@@ -49,7 +49,7 @@ Words LinkArguments(const Installation& tree, const Request& request) {
   }
   Words words = {"-L" + folder, "-Wl,--push-state,--as-needed", "-lweft", "-Wl,--pop-state"};
   // A static position-independent program crashes at start-up if it has a search path.
-  if (!request.links_statically && tree.prefix() != "/usr") {
+  if (!request.links_statically && folder != "/usr/lib") {
     Append(words, {"-Xlinker", "-rpath", "-Xlinker", folder});
   }
   return words;
@@ -92,7 +92,7 @@ int Main(const std::string& own_name, Words arguments) {
 
   if (std::string_view(WEFT_DRIVER) == "clang++") command.emplace_back("--driver-mode=g++");
   Append(command, {"--start-no-unused-arguments", "-fplugin=" + tree.Loader()});
-  if (tree.prefix() != "/usr") Append(command, {"-idirafter", tree.prefix() + "/include"});
+  Append(command, {"-idirafter", tree.Headers()});
   if (lttng)
     Append(command, {"-I" + tree.LttngUst() + "/include", "-L" + tree.LttngUst() + "/lib"});
   command.emplace_back("--end-no-unused-arguments");

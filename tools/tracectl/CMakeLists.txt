@@ -2,6 +2,7 @@ add_executable(tracectl
   capture_options.cpp
   command.cpp
   commands.cpp
+  describe.cpp
   export_command.cpp
   info_command.cpp
   list_command.cpp

@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 
 #include "tracectl/commands.h"
+#include "tracectl/describe.h"
 
 namespace weft::tracectl {
 namespace {
@@ -62,6 +63,9 @@ void SplitOffTrailingWords(Command& command, const CLI::App& app, size_t start,
 
 int Main(std::vector<std::string> words) {
   CLI::App app("Records and reads traces of C and C++ programs.", "tracectl");
+  if (words == std::vector<std::string>{"--describe-commands"}) {
+    return std::puts(DescribeCommands(app.get_description()).c_str()) < 0 ? kCommandError : 0;
+  }
   app.set_version_flag("-V,--version", "tracectl (Weft) " WEFT_VERSION);
   app.require_subcommand(1);
   for (const Option& option : General().Options()) Bind(app, option);
