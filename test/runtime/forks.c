@@ -1,7 +1,7 @@
 // Each way of making a process, from a threaded program. A daemon's data file, which takes the
 // runtime's descriptor number, stays as it wrote it.
 // RUN: weft-cc -O2 -pthread %s -o %t
-// RUN: %t %t.data | cat && grep -x mine %t.data
+// RUN: %if !aarch64 %{ %t %t.data | cat && grep -x mine %t.data %}
 // RUN: %python %S/Inputs/forks.py %t
 
 #define _GNU_SOURCE

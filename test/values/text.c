@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 struct Label {
   char name[4];
@@ -18,17 +19,18 @@ __attribute__((noinline)) void show(const char* text, struct Label label) { sink
 
 int main(void) {
   const struct Label label = {{'a', 'b', 'c', 'd'}, "e"};
-  char* pages = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  memset(pages, 'x', 4096);
-  munmap(pages + 4096, 4096);
+  const long page = sysconf(_SC_PAGESIZE);
+  char* pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  memset(pages, 'x', page);
+  munmap(pages + page, page);
   errno = EDOM;
 
   show(NULL, label);
   // CHECK: text=null, label={name="abcd", rest="e"}
-  show(pages + 4096, label);
+  show(pages + page, label);
   // CHECK: text=<unreadable 0x
   // JSON:  "incomplete":{"text":"unreadable"}
-  show(pages + 4093, label);
+  show(pages + page - 3, label);
   // CHECK: text="xxx"…,
   // JSON:  "text":"xxx…"{{.*}}"incomplete":{"text":"cut"}
   pages[256] = 0;

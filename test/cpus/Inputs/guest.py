@@ -54,6 +54,7 @@ def run(console, command):
             job = Path(name)
             variables = [f"{k}={v}" for k, v in os.environ.items() if PASSED_ON.fullmatch(k)]
             words = shlex.join(["env", *variables, *command])
+            words += " 2>&1" * os.path.sameopenfile(1, 2)
             (job / "command").write_text(f"cd {shlex.quote(os.getcwd())} && {words}\n")
             (job / "in").write_bytes(given)
             line.settimeout(TIMEOUT)

@@ -5,6 +5,7 @@
 #   cpu=i386 or aarch64
 #   work=FOLDER   for the tests' files, in place of build/test/CPU
 #   guest=SOCKET  of a running guest.py, which then makes the recordings in place of qemu-user
+#   gcc=FOLDER    that holds aarch64-linux-gnu-gcc
 import os
 import shlex
 import shutil
@@ -24,8 +25,11 @@ if cpu == "aarch64" and not guest:
 folder = os.path.join(config.test_exec_root, "stand-ins")
 os.makedirs(folder, exist_ok=True)
 program = os.path.join(config.test_source_root, "cpus", "Inputs", "stand_in.py")
-for name in ["weft-cc", "weft-c++", "clang", "clang++"] + ["tracectl"] * (cpu == "aarch64"):
-    real = shutil.which(name, path=config.environment["PATH"])
+names = ["weft-cc", "weft-c++", "clang", "clang++"] + ["tracectl"] * (cpu == "aarch64")
+tools = {name: shutil.which(name, path=config.environment["PATH"]) for name in names}
+if gcc := lit_config.params.get("gcc"):
+    tools |= {name: os.path.join(gcc, f"aarch64-linux-gnu-{name}") for name in ("gcc", "g++")}
+for name, real in tools.items():
     with open(os.path.join(folder, name), "w") as script:
         command = shlex.join([sys.executable, "-S", program, cpu, guest or "", real])
         script.write(f'#!/bin/sh\nexec {command} "$@"\n')

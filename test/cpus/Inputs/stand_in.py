@@ -14,8 +14,12 @@ exec {0} "$@"
 """
 
 
-def compile_for(cpu, compiler, arguments):
-    status = subprocess.call([compiler, FLAGS[cpu], *arguments])
+def compile_for(cpu, compiler, arguments, has_guest):
+    name = os.path.basename(compiler)
+    status = subprocess.call([compiler, *[FLAGS[cpu]] * (cpu not in name), *arguments])
+    # Uprobes need the program itself under its name, and only a guest can run that.
+    if has_guest and not name.startswith("weft"):
+        return status
     makes_program = "-o" in arguments and not {"-c", "-S", "-E", "-r", "-shared"} & set(arguments)
     if status == 0 and cpu == "aarch64" and makes_program:
         output = os.path.abspath(arguments[arguments.index("-o") + 1])
@@ -29,7 +33,7 @@ def compile_for(cpu, compiler, arguments):
 
 def main(cpu, guest_socket, tool, *arguments):
     if os.path.basename(tool) != "tracectl":
-        return compile_for(cpu, tool, arguments)
+        return compile_for(cpu, tool, arguments, bool(guest_socket))
     if arguments[:1] == ("list",):
         arguments = [word + ".elf" * os.path.exists(word + ".elf") for word in arguments]
     if arguments[0] != "record" or not guest_socket:
