@@ -192,6 +192,10 @@ void LowerGroup(ModuleData& data, const llvm::MDNode& node, llvm::ArrayRef<Site>
                    sites.front().call->getFunction()->hasFnAttribute(kFinalAttribute);
   for (const Site& site : sites) {
     roles.insert(site.role);
+    if (site.role == ProbeRole::kTailReturn) {
+      if (const auto* key = llvm::dyn_cast<llvm::ConstantInt>(site.call->getArgOperand(0)))
+        spec.group.tail_callees.push_back(static_cast<uint32_t>(key->getZExtValue()));
+    }
     one_frame &= site.call->getFunction() == sites.front().call->getFunction();
     shared |= site.call->getFunction()->hasComdat();
   }

@@ -174,11 +174,12 @@ struct ProbeGroup {
   std::string format;
   std::vector<Probe> probes;
   bool is_lttng = false;  // Written for LTTng-UST.
+  std::vector<uint32_t> tail_callees;  // The SymbolKeys of what it jumps to by name.
 
   template <typename Archive>
   void Transfer(Archive& archive) {
     archive(kind, provider, name, symbol, signature, file, line, log_level, format, probes,
-            is_lttng);
+            is_lttng, tail_callees);
   }
 
   bool IsHandWritten() const { return kind == GroupKind::kEvent || kind == GroupKind::kScope; }

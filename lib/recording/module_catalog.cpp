@@ -51,7 +51,10 @@ Result<Module*> ModuleCatalog::Find(pid_t pid, const abi::ModuleEntry& entry) {
 void ModuleCatalog::Reselect() {
   has_selected_probes_ = false;
   matched_patterns_.clear();
-  for (const auto& [key, module] : modules_) Select(*module);
+  // Until every chain of tail calls has been followed to its end.
+  for (size_t known = SIZE_MAX; std::exchange(known, callees_.size()) != callees_.size();) {
+    for (const auto& [key, module] : modules_) Select(*module);
+  }
 }
 
 void ModuleCatalog::ForgetUnused(size_t spare) {
@@ -112,11 +115,20 @@ void ModuleCatalog::Select(Module& module) {
   };
 
   const std::vector<probes::ParsedRule> rules(options_.rules.begin(), options_.rules.end());
+  const EventRule everything;
+  const std::vector<probes::ParsedRule> for_callees = {probes::ParsedRule(everything)};
   for (size_t first = 0, end = 0; first < all.size(); first = end) {
     while (end < all.size() && all[end].group == all[first].group) ++end;
     if (all[first].group == nullptr) continue;
-    const auto choices = Choose(module, all.subspan(first, end - first), rules);
+    const abi::ProbeGroup& group = *all[first].group;
+    const bool is_callee = !callees_.empty() && !group.IsHandWritten() &&
+                           group.kind != abi::GroupKind::kCall &&
+                           callees_.contains(abi::SymbolKey(group.Stem()));
+    const auto choices =
+        Choose(module, all.subspan(first, end - first), is_callee ? for_callees : rules);
     for (size_t i = first; i < end; ++i) install(i, choices[i - first]);
+    if (options_.follows_tail_calls && module.flags[first].enabled != 0)
+      callees_.insert(group.tail_callees.begin(), group.tail_callees.end());
   }
   const auto is_planned = [](abi::Flag flag) { return flag.planned != 0; };
   if (plans == module.plans ||

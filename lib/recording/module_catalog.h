@@ -70,6 +70,11 @@ class ModuleCatalog {
   // Null unless that probe is or has been selected. Declares its class.
   const ProbeCodec* MakeCodec(Module& module, uint32_t flag, Declarations& declarations);
 
+  // Options::follows_tail_calls, for a jump through a pointer. Call Reselect after it.
+  bool AddCallee(uint32_t symbol_key) { return callees_.insert(symbol_key).second; }
+  // When it grows, modules that were met before may have more to select.
+  size_t callee_count() const { return callees_.size(); }
+
   bool has_modules() const { return !modules_.empty(); }
   bool has_selected_probes() const { return has_selected_probes_; }
   std::vector<std::string> UnmatchedPatterns() const;
@@ -90,6 +95,7 @@ class ModuleCatalog {
   const Options& options_;
   std::map<uint64_t, std::shared_ptr<Module>> modules_;
   std::set<std::string> matched_patterns_;
+  std::set<uint32_t> callees_;
   bool has_selected_probes_ = false;
   uint64_t find_count_ = 0;
 };

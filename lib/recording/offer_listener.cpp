@@ -14,10 +14,8 @@
 #include "recording/proc_files.h"
 
 namespace weft::recording {
-namespace {
 
-// Nothing if the offer has not come yet.
-std::optional<Result<ScopedFd>> Receive(int socket) {
+std::optional<Result<ScopedFd>> ReceiveOffer(int socket) {
   abi::Offer offer{};
   iovec body{&offer, sizeof offer};
   alignas(cmsghdr) char rights[CMSG_LEN(sizeof(int))];
@@ -34,8 +32,6 @@ std::optional<Result<ScopedFd>> Receive(int socket) {
   if (!file) return Fail("the recorder has no descriptor left (ulimit -n)");
   return file;
 }
-
-}  // namespace
 
 bool OfferListener::ListenAt(const std::string& name, bool is_abstract) {
   sockaddr_un address{.sun_family = AF_UNIX};
@@ -100,7 +96,7 @@ void OfferListener::Serve(const std::function<void(pid_t, Result<ScopedFd>)>& ta
     }
   }
   std::erase_if(connections_, [&](const Connection& connection) {
-    std::optional<Result<ScopedFd>> offer = Receive(connection.socket.get());
+    std::optional<Result<ScopedFd>> offer = ReceiveOffer(connection.socket.get());
     if (offer) take(connection.pid, std::move(*offer));
     return offer.has_value();
   });

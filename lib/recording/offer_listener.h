@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,9 @@
 #include "base/scoped_fd.h"
 
 namespace weft::recording {
+
+// The memfd that comes on a connection, or nothing if it has not come yet.
+std::optional<Result<ScopedFd>> ReceiveOffer(int socket);
 
 class OfferListener {
  public:

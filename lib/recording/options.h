@@ -51,6 +51,8 @@ struct Options {
   // Events stay in the rings until their process ends, or they are asked for.
   bool holds_events = false;
   bool is_daemon = false;
+  // Also takes the functions that a selected one ends by jumping to, so that its end is known.
+  bool follows_tail_calls = false;
   uint32_t block_timeout_ms = 2000;
   bool ignore_seccomp = false;
 

@@ -84,7 +84,8 @@ Result<SharedFile> SharedFile::Open(ScopedFd fd) {
   if (fstatfs(fd.get(), &system) != 0 || system.f_type != TMPFS_MAGIC || seals < 0 ||
       (seals & F_SEAL_SHRINK) == 0 || fstat(fd.get(), &status) != 0 ||
       static_cast<uint64_t>(status.st_size) < abi::kControlSize) {
-    return Fail("its shared memory is not Weft's");
+    return tl::unexpected(Error{"its shared memory is not Weft's",
+                                seals >= 0 && (seals & F_SEAL_SEAL) == 0 ? EAGAIN : 0});
   }
   SharedFile file;
   WEFT_TRY_VALUE(pages,
@@ -99,7 +100,7 @@ Result<SharedFile> SharedFile::Open(ScopedFd fd) {
   file.inode_ = status.st_ino;
   if (abi::LoadAcquire(file.control().magic) !=
       abi::kControlMagic) {  // The runtime writes it last.
-    return Fail("its control page is damaged or not ready");
+    return tl::unexpected(Error{"its control page is damaged or not ready", EAGAIN});
   }
   if (const uint32_t version = abi::LoadRelaxed(file.control().version);
       version > abi::kControlVersion) {
@@ -122,6 +123,7 @@ Result<Mapping> SharedFile::Map(uint64_t offset, uint64_t size) const {
 Result<std::unique_ptr<SlotClaim>> SlotClaim::Take(const SharedFile& file, abi::SlotConfig config,
                                                    const BufferSizes& sizes) {
   for (int index = 0; index < abi::kSlotCount; ++index) {
+    if ((file.claimed_ >> index & 1) != 0) continue;
     uint32_t& owner = file.control().slots[index].owner;
     WEFT_TRY_VALUE(token, WatchOwnerWord(owner));
     if (!TryOwn(owner, token)) {
@@ -237,6 +239,7 @@ SlotClaim::~SlotClaim() {
   DiscardRange(layout_.plans);
   abi::StoreRelease(slot().owner, 0);  // Pairs with TryOwn.
   ForgetOwnerWord(slot().owner);
+  file_.claimed_ &= ~(1U << index_);
 }
 
 }  // namespace weft::recording

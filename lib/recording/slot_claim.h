@@ -25,6 +25,10 @@ class SharedFile {
   Result<Mapping> Map(uint64_t offset, uint64_t size) const;
 
  private:
+  friend class SlotClaim;
+
+  // A bit for each slot that is held through this object, whatever the process writes in it.
+  mutable uint32_t claimed_ = 0;
   ScopedFd fd_;
   ino_t inode_ = 0;
   Mapping pages_;  // A private page for owner_tokens.h, then the control page.
@@ -57,7 +61,9 @@ class SlotClaim {
   void RenewPlans(uint64_t size);
 
  private:
-  SlotClaim(const SharedFile& file, int index) : file_(file), index_(index) {}
+  SlotClaim(const SharedFile& file, int index) : file_(file), index_(index) {
+    file.claimed_ |= 1U << index;
+  }
   Result<> LayOutRange(abi::SlotConfig config, BufferSizes sizes);
   // Gives back the memory of all but its first `kept` bytes.
   void DiscardRange(uint64_t kept) const;

@@ -176,6 +176,7 @@ bool TracedProcess::UpdateModules() {
   if (request == request_) return false;
   request_ = request;
 
+  const size_t callee_count = pipeline_.catalog.callee_count();
   modules_.resize(std::clamp<size_t>(abi::LoadAcquire(control.module_count), modules_.size(),
                                      abi::kMaxModules));
   for (uint32_t i = 0; i < modules_.size(); ++i) {
@@ -193,6 +194,10 @@ bool TracedProcess::UpdateModules() {
     if (const Result<> added = AddModule(i, entry); !added) Notice(added.error().message);
   }
   directory_.LookAtCode();
+  if (pipeline_.catalog.callee_count() != callee_count) {
+    pipeline_.catalog.Reselect();
+    Reselect();
+  }
   abi::StoreRelease(slot.acknowledged, request);
   syscall(SYS_futex, &slot.acknowledged, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
   return true;
