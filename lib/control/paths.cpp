@@ -4,6 +4,7 @@
 #include <pwd.h>
 #include <sys/stat.h>
 
+#include <ctime>
 #include <filesystem>
 #include <vector>
 
@@ -80,6 +81,13 @@ std::string TracesFolder() {
   std::string home = Home();
   if (home.empty()) home = Variable("LTTNG_HOME");
   return (home.empty() ? UsersHome() : home) + "/lttng-traces";
+}
+
+std::string TimeStamp() {
+  const time_t now = time(nullptr);
+  tm parts{};
+  char text[32];
+  return {text, strftime(text, sizeof text, "%Y%m%d-%H%M%S", localtime_r(&now, &parts))};
 }
 
 SocketAddress::SocketAddress(const std::string& folder, const char* name) {

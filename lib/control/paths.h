@@ -22,6 +22,8 @@ Result<> PrepareDaemonFolder(const std::string& folder);
 std::string SavedSessionsFolder();
 // Where sessions write unless told otherwise.
 std::string TracesFolder();
+// For a folder's name: "20261225-105435", in local time.
+std::string TimeStamp();
 
 // The address of a socket in a folder, however long that folder's path is.
 class SocketAddress {

@@ -2,6 +2,7 @@
 
 #include "tracectl/export_command.h"
 #include "tracectl/reading_command.h"
+#include "tracectl/session_command.h"
 
 namespace weft::tracectl {
 
@@ -17,6 +18,18 @@ std::vector<std::unique_ptr<Command>> AllCommands() {
   commands.push_back(MakeExportCommand());
   commands.push_back(MakeListCommand());
   commands.push_back(MakeRepairCommand());
+  commands.push_back(MakeCreateCommand());
+  AddEventCommands(commands);
+  AddChannelCommands(commands);
+  AddTrackCommands(commands);
+  AddLifecycleCommands(commands);
+  commands.push_back(MakeStatusCommand());
+  commands.push_back(MakeViewCommand());
+  commands.push_back(MakeSnapshotCommand());
+  AddRotationCommands(commands);
+  AddSaveCommands(commands);
+  AddTriggerCommands(commands);
+  commands.push_back(MakeWatchCommand());
   return commands;
 }
 

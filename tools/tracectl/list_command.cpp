@@ -7,6 +7,7 @@
 #include "sdt/module_files.h"
 #include "sdt/notes.h"
 #include "tracectl/commands.h"
+#include "tracectl/session_listing.h"
 
 namespace weft::tracectl {
 namespace {
@@ -46,17 +47,20 @@ std::string AsJson(const EventClass& event, const probes::ProbeRef& probe) {
 
 class List : public Command {
  public:
-  List() : Command("list", "Show the probes of a program or library, with their types") {}
+  List() : Command("list", "Show the probes of a program or library, or the sessions") {}
 
   std::vector<Option> Options() override {
-    return {TextOption("file", "FILE", "An executable or shared library", path_),
-            ListOption("-e,--event", "GLOB", "Only these events or functions", selector_.include),
-            ListOption("-x,--exclude", "GLOB", "Leave these out", selector_.exclude),
-            FlagOption("--json", "One JSON object a line", json_)};
+    return sessions_.With(
+        {TextOption("file", "FILE|SESSION",
+                    "An executable, a shared library or a session (all sessions)", path_),
+         ListOption("-e,--event", "GLOB", "Only these events or functions", selector_.include),
+         ListOption("-x,--exclude", "GLOB", "Leave these out", selector_.exclude),
+         FlagOption("--json", "One JSON object a line", json_)});
   }
 
   Result<int> Run() override {
-    if (path_.empty()) return Fail("name a program or library, as in: tracectl list ./a.out");
+    WEFT_TRY_VALUE(is_shown, sessions_.TryShow(path_, json_));
+    if (is_shown) return 0;
     WEFT_TRY_VALUE(file, sdt::ElfFile::Open(path_, path_));
     if (!file.IsLinked())
       return Fail("{} is not linked yet; list the program or library that it goes into", path_);
@@ -89,6 +93,7 @@ class List : public Command {
   std::string path_;
   EventSelector selector_;
   bool json_ = false;
+  SessionListing sessions_;
 };
 
 }  // namespace

@@ -106,7 +106,8 @@ int Main(std::vector<std::string> words) {
   } catch (const CLI::ParseError& error) {
     PrintMessage(fmt::format("{} (see tracectl {}--help)", error.what(),
                              chosen != nullptr ? chosen->name() + " " : ""));
-    const bool is_unknown = chosen != nullptr && error.get_name() == "ExtrasError";
+    const bool is_unknown =
+        chosen != nullptr && dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr;
     return is_unknown ? chosen->UnknownOptionStatus() : kCommandError;
   }
   if (chosen == nullptr) return kUnknownCommand;

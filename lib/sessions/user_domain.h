@@ -1,0 +1,32 @@
+// Compiled-in probes: each channel holds a slot in every process that it tracks.
+#pragma once
+
+#include "control/messages.h"
+#include "discovery/process_table.h"
+#include "sessions/domain.h"
+
+namespace weft::sessions {
+
+class UserDomain final : public DomainDriver {
+ public:
+  UserDomain(discovery::ProcessTable& processes, recording::ModuleFinder& finder)
+      : processes_(processes), options_{.module_finder = &finder}, catalog_(options_) {}
+
+  Result<std::vector<std::string>> CheckRule(const control::RuleConfig& rule) override;
+  Result<> CheckContext(ContextType type) const override;
+  Result<std::unique_ptr<ChannelSource>> Start(const ChannelSetup& setup) override;
+
+  // The probes of each running process.
+  std::vector<control::ProcessListing> List();
+
+ private:
+  void ForEachModule(
+      const std::function<void(const discovery::Process&, const recording::Module&)>& visit);
+
+  discovery::ProcessTable& processes_;
+  recording::Options options_;  // Selects nothing.
+  recording::ModuleCatalog catalog_;
+  int channel_count_ = 0;
+};
+
+}  // namespace weft::sessions

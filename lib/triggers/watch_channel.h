@@ -1,0 +1,40 @@
+// The one channel, in one domain, that feeds all triggers on events and calls.
+#pragma once
+
+#include "sessions/domain.h"
+#include "triggers/event_watch.h"
+
+namespace weft::triggers {
+
+class WatchChannel {
+ public:
+  WatchChannel(sessions::DomainDriver& driver, control::Domain domain,
+               EventWatch::Callbacks callbacks, std::function<void(const Error&)> on_notice);
+  WatchChannel(const WatchChannel&) = delete;
+  WatchChannel& operator=(const WatchChannel&) = delete;
+  ~WatchChannel() { End(); }
+
+  // By the names of their triggers. With none, it holds no slot.
+  Result<> Set(const std::map<std::string, control::Condition>& conditions);
+  bool Service(uint64_t now);
+
+  const sessions::ChannelSource* source() const { return source_.get(); }
+
+ private:
+  void End();
+  void Flush(uint64_t now);
+
+  sessions::DomainDriver& driver_;
+  EventWatch::Callbacks callbacks_;
+  std::function<void(const Error&)> on_notice_;
+  control::ChannelConfig config_;
+  bool has_slow_calls_ = false;
+  std::set<uint32_t> callees_;
+  std::vector<uint32_t> new_callees_;
+  std::optional<EventWatch> watch_;
+  std::optional<Declarations> declarations_;
+  std::unique_ptr<sessions::ChannelSource> source_;
+  uint64_t next_flush_ = 0;
+};
+
+}  // namespace weft::triggers
