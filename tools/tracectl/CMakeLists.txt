@@ -3,8 +3,8 @@ add_executable(tracectl
   channel_commands.cpp
   command.cpp
   commands.cpp
-  describe.cpp
   create_command.cpp
+  describe.cpp
   event_commands.cpp
   export_command.cpp
   info_command.cpp
@@ -24,9 +24,9 @@ add_executable(tracectl
   session_listing.cpp
   session_text.cpp
   slowest_command.cpp
-  top_command.cpp
   snapshot_command.cpp
   status_commands.cpp
+  top_command.cpp
   track_commands.cpp
   tree_command.cpp
   trigger_commands.cpp
