@@ -1,4 +1,4 @@
-"""What probes cost on the other CPUs. AArch64 runs only under an emulator here, so it is not timed."""
+"""What probes cost on other CPUs. AArch64 would run under an emulator, so it is not timed."""
 
 from functools import partial
 from pathlib import Path

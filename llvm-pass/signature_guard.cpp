@@ -55,8 +55,10 @@ void KeepArguments(llvm::Function& function) {
   Keep(*function.getEntryBlock().getFirstInsertionPt(), values);
 }
 
+// Also those of an external function, of which the pass may make a local copy for constant
+// arguments.
 void KeepResults(llvm::Function& function) {
-  if (function.getReturnType()->isVoidTy() || !function.hasLocalLinkage()) return;
+  if (function.getReturnType()->isVoidTy()) return;
   for (llvm::BasicBlock& block : function) {
     auto* exit = llvm::dyn_cast<llvm::ReturnInst>(block.getTerminator());
     if (exit != nullptr && block.getTerminatingMustTailCall() == nullptr) {

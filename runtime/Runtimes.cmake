@@ -1,9 +1,9 @@
-# libweft for this machine's CPU, in lib, and for others, in lib/<Debian's name of the architecture>.
+# libweft for this machine's CPU, in lib, and for others, in lib/<CPU>-linux-gnu.
 
 include(CheckCXXSourceCompiles)
 
 set(WEFT_OTHER_CPUS auto CACHE STRING
-  "Other CPUs to build libweft for: a list of i386 and aarch64, or auto for those that can be built")
+  "Other CPUs to build libweft for: a list of i386 and aarch64, or auto for all that can be")
 
 set(weft_flags_i386 -D_FILE_OFFSET_BITS=64)
 # libgcc's atomics choose their instructions in a constructor, and lack branch target marks.

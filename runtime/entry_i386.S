@@ -3,11 +3,11 @@
 //   (%esp)  the site's %ebx, pushed by the thunk     %eax  the words' address     %edx  the frame
 //   4(%esp) the return address                       %ecx  their size in bytes    %ebx  the module
 //
-// One byte past the return address is the distance from that to the probe's flag. The stack may have
-// any alignment. Every register but the flags is preserved.
+// One byte past the return address is the distance from that to the probe's flag. The stack may
+// have any alignment. Every register but the flags is preserved.
 //
-// The fast path is that of entry_x86_64.S. An append changes only the low half of a ring's `commit`,
-// so one 32-bit store publishes it.
+// The fast path is that of entry_x86_64.S. An append changes only the low half of a ring's
+// `commit`, so one 32-bit store publishes it.
 
 #include <sys/syscall.h>
 

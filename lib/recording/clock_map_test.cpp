@@ -13,7 +13,7 @@ uint64_t Convert(ClockMap& map, uint64_t ticks) { return map.Find(ticks).value()
 
 RC_GTEST_PROP(ClockMap, NeverFallsAndNeverChangesItsMind, (uint32_t seed)) {
   std::mt19937_64 random(seed);
-  const uint64_t start = random() >> 1;
+  const uint64_t start = random() >> 2;
   uint64_t now = start;
   // A 2.6 GHz counter, sampled with up to 40 ns of error.
   const auto truth = [&](uint64_t ticks) { return 1000 + (ticks - start) * 10 / 26; };
@@ -51,6 +51,14 @@ TEST(ClockMap, GoesOnAfterTheCounterRestarts) {
   now = {2000, 6000};
   map.TakeSample();
   EXPECT_EQ(Convert(map, 1000), 5500U);
+}
+
+TEST(ClockMap, TakesAnEmulatedProcessAtItsWord) {
+  ClockMap map;
+  const uint64_t now = MonotonicNow();
+  EXPECT_EQ(Convert(map, now | abi::kMonotonicTag), now);
+  EXPECT_FALSE(map.Find(abi::kMonotonicTag));
+  EXPECT_FALSE(map.Find(UINT64_MAX));
 }
 
 }  // namespace
