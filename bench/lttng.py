@@ -22,8 +22,8 @@ class Lttng:
         return [*self.prefix, *map(str, words)]
 
     @contextmanager
-    def flight_recorder(self, event: str, *options: str) -> Iterator[None]:
-        """Records `event` with its thread id, into overwriting rings of the default size."""
+    def daemon(self) -> Iterator[list[str]]:
+        """Gives the words that run its client."""
         daemon = subprocess.Popen(self.command(["lttng-sessiond", "--no-kernel", "--quiet"]))
         try:
             client = self.command(["lttng", "--no-sessiond"])
@@ -32,11 +32,17 @@ class Lttng:
                 and subprocess.run([*client, "list"], capture_output=True).returncode
             ):
                 time.sleep(0.05)
+            yield client
+        finally:
+            daemon.terminate()
+            daemon.wait()
+
+    @contextmanager
+    def flight_recorder(self, event: str, *options: str) -> Iterator[None]:
+        """Records `event` with its thread id, into overwriting rings of the default size."""
+        with self.daemon() as client:
             run([*client, "create", "bench", "--snapshot"])
             run([*client, "enable-event", "--userspace", event, *options])
             run([*client, "add-context", "--userspace", "--type=vtid"])
             run([*client, "start"])
             yield
-        finally:
-            daemon.terminate()
-            daemon.wait()

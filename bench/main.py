@@ -12,6 +12,7 @@ import events
 import filters
 import json_library
 import readers
+import sessions
 import startup
 from harness import Bench
 
@@ -22,6 +23,7 @@ SUITES: dict[str, Callable[[Bench], None]] = {
     "duktape": duktape.measure,
     "readers": readers.measure,
     "json": json_library.measure,
+    "sessions": sessions.measure,
     "cpus": cpus.measure,
 }
 
