@@ -236,8 +236,9 @@ weft_entry_general:
   cmp WEFT_VIEW_PLANS_SIZE(%rbx), %rax
   jae .Ltext_slow
   add %rax, %r9
-  cmpl $0, WEFT_PLAN_RULES(%r9)
-  jne .Lruled
+  mov WEFT_PLAN_RULES(%r9), %esi
+  test %esi, %esi
+  jnz .Lruled
   cmpl $WEFT_STEP_VOUCHED_TEXT, WEFT_PLAN_STEPS(%r9)
   jne .Ltext_slow
   // make room for as many bytes as a header's short length can count,
@@ -315,89 +316,91 @@ weft_entry_general:
   jmp .Ldone
 
 // A plan with a filter or contexts. An event that its gates reject ends here, as filter_runner.cpp
-// would have it; any other starts afresh there. The rules go in %r9, and a gate's number in %edi.
+// would have it; any other starts afresh there. The rules go in %r9, and a gate's place in %edi.
+.macro pass_gate
+  and WEFT_GATE_MASK(%r9,%rdi,8), %rax
+  sub WEFT_GATE_LOW(%r9,%rdi,8), %rax
+  mov %edi, %edx
+  cmp WEFT_GATE_SPAN(%r9,%rdi,8), %rax
+  jbe .Lwithin
+  movzbl WEFT_GATE_OTHERWISE(%r9,%rdi,8), %edi
+  cmp %edx, %edi
+  ja .Lgate
+.endm
 .Lunusual_source:
-  cmpb $WEFT_GATE_THREAD_ID, (%rsi)
-  jne 1f
+  sub $WEFT_POINTED_SOURCE, %eax
+  cmp %r8d, %eax
+  jae .Lthread_id
+  mov (%rcx,%rax), %rax
+  test %rax, %rax
+  jz .Ltext_slow
+  movzwl WEFT_GATE_DISPLACEMENT(%r9,%rdi,8), %edx
+  add %rdx, %rax
+  mov %eax, %edx  // The word must not reach into another page.
+  and $0xfff, %edx
+  cmp $0xff8, %edx
+  ja .Ltext_slow
+  cmp WEFT_SLOT_EPOCH(%rbp), %esi
+  jne .Ltext_slow
+  mov (%rax), %rax
+  pass_gate
+  jmp .Lpast_gates
+.Lthread_id:
+  cmp $(WEFT_THREAD_ID_SOURCE - WEFT_POINTED_SOURCE), %eax
+  jne .Ltext_slow
   mov weft_thread@gottpoff(%rip), %rdx
   mov %fs:WEFT_THREAD_STAMP(%rdx), %eax
   cmp WEFT_VIEW_STAMP(%rbx), %eax
-  jne .Lunsure
+  jne .Ltext_slow
   mov %fs:WEFT_THREAD_TID(%rdx), %eax
-  jmp .Lcompare
-1:
-  cmp %r8d, %eax
-  jae .Lunsure
-  mov (%r13,%rax), %rax
-  test %rax, %rax
-  jz .Lunsure
-  movzwl WEFT_GATE_DISPLACEMENT(%rsi), %edx
-  add %rdx, %rax
-  lea 7(%rax), %edx  // The word must not reach into another page.
-  test $0xff8, %edx
-  jz .Lnear_page_edge
-2:
-  mov WEFT_SLOT_EPOCH(%rbp), %edx
-  cmp WEFT_VIEW_EPOCH(%rbx), %edx
-  jne .Lunsure
-  mov (%rax), %rax
-  jmp .Lcompare
-.Lnear_page_edge:
-  test $0xfff, %eax
-  jz 2b
-  jmp .Lunsure
+  pass_gate
+  jmp .Lpast_gates
+.Lwithin:
+  movzbl WEFT_GATE_IF_WITHIN(%r9,%rdi,8), %edi
+  cmp %edx, %edi
+  ja .Lgate
+  jmp .Lpast_gates
+.Lno_gates:
+  movzbl WEFT_RULES_FIRST_GATE(%r9), %edi
+  jmp .Lpast_gates
 
+  .balign 64
 .Lruled:
-  mov WEFT_PLAN_RULES(%r9), %esi
   add %rsi, %rax
   cmp WEFT_VIEW_PLANS_SIZE(%rbx), %rax
   jae .Ltext_slow
   add %rsi, %r9
   mov WEFT_VIEW_SLOT(%rbx), %rbp
-  movzbl WEFT_RULES_FIRST_GATE(%r9), %edx
-  cmp $WEFT_GATE_ACCEPTS, %edx
-  jae .Lpast_gates
+  mov WEFT_VIEW_EPOCH(%rbx), %esi
+  mov $WEFT_FIRST_GATE, %edi
+  cmp %dil, WEFT_RULES_FIRST_GATE(%r9)
+  jne .Lno_gates
 .Lgate:
-  mov %edx, %edi
-  shl $WEFT_GATE_SHIFT, %edx
-  lea WEFT_RULES_SIZE(%r9,%rdx), %rsi
-  movzbl WEFT_GATE_WORD(%rsi), %eax
-  shl $3, %eax
-  cmpb $0, (%rsi)
-  jne .Lunusual_source
+  movzwl (%r9,%rdi,8), %eax
   cmp %r8d, %eax
-  jae .Lunsure
-  mov (%r13,%rax), %rax
-.Lcompare:
-  movzbl WEFT_GATE_LEFT_SHIFT(%rsi), %ecx
-  shl %cl, %rax
-  movzbl WEFT_GATE_RIGHT_SHIFT(%rsi), %ecx
-  sar %cl, %rax
-  and WEFT_GATE_MASK(%rsi), %rax
-  sub WEFT_GATE_LOW(%rsi), %rax
-  movzbl WEFT_GATE_IF_WITHIN(%rsi), %edx
-  cmp WEFT_GATE_SPAN(%rsi), %rax
-  jbe 1f
-  movzbl WEFT_GATE_OTHERWISE(%rsi), %edx
-1:
-  cmp %edi, %edx
-  jb .Lgate
+  jae .Lunusual_source
+  mov (%rcx,%rax), %rax
+  pass_gate
 .Lpast_gates:
-  cmp $WEFT_GATE_REJECTS, %edx
-  jne .Lunsure
+  cmp $WEFT_GATE_REJECTS, %edi
+  jne .Ltext_slow
   testl $0x3fffffff, (%rbp)  // weft_record turns the probe off once its consumer has gone.
-  jz .Lunsure
-  mov WEFT_SLOT_EPOCH(%rbp), %edx
-  cmp WEFT_VIEW_EPOCH(%rbx), %edx
-  jne .Lunsure
+  jz .Ltext_slow
+  cmp WEFT_SLOT_EPOCH(%rbp), %esi
+  jne .Ltext_slow
   cmpb $0, WEFT_RULES_CALL_PART(%r9)
-  je .Lrejected
+  jne .Lin_call
+.Lrejected:
+  .cfi_remember_state
+  finish_general
+  .cfi_restore_state
+.Lin_call:
   // A call whose bucket in kept_calls.h is empty was not kept.
   cmpb $WEFT_CALL_BY_FIRST_WORD, WEFT_RULES_CALL_IDENTITY(%r9)
-  je .Lunsure
+  je .Ltext_slow
   mov WEFT_VIEW_KEPT_CALLS(%rbx), %rdi
   test %rdi, %rdi
-  jz .Lunsure
+  jz .Ltext_slow
   mov WEFT_RULES_FRAME_SHIFT(%r9), %eax
   lea (%r10,%rax,8), %rax
   shr $6, %rax
@@ -412,13 +415,7 @@ weft_entry_general:
   .irp offset, 8, 16, 24, 32, 40, 48, 56
     or \offset(%rdi), %rax
   .endr
-  jnz .Lunsure
-.Lrejected:
-  .cfi_remember_state
-  finish_general
-  .cfi_restore_state
-.Lunsure:
-  mov %r13, %rcx
+  jz .Lrejected
   jmp .Ltext_slow
   abort_sequence text
   mov %rsp, %r9

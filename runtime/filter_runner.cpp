@@ -13,20 +13,18 @@ static_assert(offsetof(abi::ProbeRules, frame_shift) == WEFT_RULES_FRAME_SHIFT &
               offsetof(abi::ProbeRules, first_gate) == WEFT_RULES_FIRST_GATE &&
               offsetof(abi::ProbeRules, call_part) == WEFT_RULES_CALL_PART &&
               offsetof(abi::ProbeRules, call_identity) == WEFT_RULES_CALL_IDENTITY &&
-              sizeof(abi::ProbeRules) == WEFT_RULES_SIZE &&
+
               static_cast<int>(abi::CallIdentity::kFirstWord) == WEFT_CALL_BY_FIRST_WORD);
-static_assert(sizeof(abi::Gate) >> WEFT_GATE_SHIFT == 1 && offsetof(abi::Gate, source) == 0 &&
-              offsetof(abi::Gate, word) == WEFT_GATE_WORD &&
-              offsetof(abi::Gate, left_shift) == WEFT_GATE_LEFT_SHIFT &&
-              offsetof(abi::Gate, right_shift) == WEFT_GATE_RIGHT_SHIFT &&
+static_assert(offsetof(abi::Gate, source) == 0 &&
               offsetof(abi::Gate, if_within) == WEFT_GATE_IF_WITHIN &&
               offsetof(abi::Gate, otherwise) == WEFT_GATE_OTHERWISE &&
               offsetof(abi::Gate, displacement) == WEFT_GATE_DISPLACEMENT &&
               offsetof(abi::Gate, mask) == WEFT_GATE_MASK &&
               offsetof(abi::Gate, low) == WEFT_GATE_LOW &&
-              offsetof(abi::Gate, span) == WEFT_GATE_SPAN &&
-              abi::kGateAccepts == WEFT_GATE_ACCEPTS && abi::kGateRejects == WEFT_GATE_REJECTS &&
-              static_cast<int>(abi::GateSource::kThreadId) == WEFT_GATE_THREAD_ID);
+              offsetof(abi::Gate, span) == WEFT_GATE_SPAN && abi::kFirstGate == WEFT_FIRST_GATE &&
+              abi::kGateRejects == WEFT_GATE_REJECTS &&
+              abi::kPointedSource == WEFT_POINTED_SOURCE &&
+              abi::kThreadIdSource == WEFT_THREAD_ID_SOURCE);
 static_assert(offsetof(SlotView, slot) == WEFT_VIEW_SLOT &&
               offsetof(SlotView, kept_calls) == WEFT_VIEW_KEPT_CALLS &&
               offsetof(SlotView, kept_calls_mask) == WEFT_VIEW_KEPT_CALLS_MASK &&
@@ -36,18 +34,19 @@ static_assert(offsetof(SlotView, slot) == WEFT_VIEW_SLOT &&
 // entry_x86_64.S has the same.
 [[gnu::always_inline]] inline uint32_t PassGates(const Hit& hit, const SlotView& view,
                                                  const abi::ProbeRules& rules) {
-  const auto* gates = reinterpret_cast<const abi::Gate*>(&rules + 1);
   uint32_t next = abi::LoadRelaxed(rules.first_gate);
-  for (uint32_t last = abi::kGateAccepts; next < last;) {
-    const abi::Gate& gate = gates[last = next];
-    const abi::GateSource source = abi::LoadRelaxed(gate.source);
+  for (uint32_t last = abi::kFirstGate - 1; next > last;) {
+    last = next;
+    const auto& gate =
+        *reinterpret_cast<const abi::Gate*>(reinterpret_cast<const uint64_t*>(&rules) + next);
+    const uint32_t source = abi::LoadRelaxed(gate.source);
     uint64_t value = hit.tid;
-    if (source != abi::GateSource::kThreadId) [[likely]] {
-      const uint32_t offset = abi::LoadRelaxed(gate.word) * 8U;
+    if (source != abi::kThreadIdSource) [[likely]] {
+      const uint32_t offset = source & ~abi::kPointedSource;
       if (offset >= hit.words_size) return abi::kGateUnsure;
       value = LoadBytes<uint64_t>(hit.words + offset);
     }
-    if (source == abi::GateSource::kPointedWord) {
+    if ((source & abi::kPointedSource) != 0) {
       const uintptr_t address = static_cast<uintptr_t>(value) + abi::LoadRelaxed(gate.displacement);
       // Only its first byte is vouched for.
       if (static_cast<uintptr_t>(value) == 0 || address % abi::kPageSize > abi::kPageSize - 8 ||
@@ -56,7 +55,7 @@ static_assert(offsetof(SlotView, slot) == WEFT_VIEW_SLOT &&
       }
       value = LoadBytes<uint64_t>(reinterpret_cast<const void*>(address));
     }
-    value = static_cast<int64_t>(value << (gate.left_shift & 63)) >> (gate.right_shift & 63);
+
     if ((value & gate.mask) - gate.low <= gate.span) {
       next = abi::LoadRelaxed(gate.if_within);
       asm volatile("");  // A branch, so that the next gate need not wait for this one's value.

@@ -31,15 +31,17 @@ enum class CallIdentity : uint8_t {
   kFirstWord,    // A coroutine's address.
 };
 
-// Where a gate leads, other than to a gate with a lower number.
-inline constexpr uint8_t kGateAccepts = 253;  // With ProbeRules::gate_effects.
-inline constexpr uint8_t kGateUnsure = 254;   // Run the tests.
-inline constexpr uint8_t kGateRejects = 255;
+// Where a gate leads: one of these, or a later gate, by its offset from the ProbeRules in words.
+inline constexpr uint8_t kGateUnsure = 0;  // Run the tests.
+inline constexpr uint8_t kGateRejects = 1;
+inline constexpr uint8_t kGateAccepts = 2;  // With ProbeRules::gate_effects.
+inline constexpr uint8_t kFirstGate = 4;
+inline constexpr uint8_t kMaxGates = 63;
 
 struct ProbeRules {
   uint32_t size;  // With all that follows it.
   uint32_t frame_shift;
-  uint8_t first_gate;
+  uint8_t first_gate;  // kFirstGate, or if there is none, the outcome.
   CallPart call_part;
   CallIdentity call_identity;
   uint8_t place_in_group;  // How many flags before this probe's its group starts.
@@ -51,30 +53,25 @@ struct ProbeRules {
   uint8_t gate_effects;
   uint8_t reserved[7];
 };
-static_assert(sizeof(ProbeRules) == 32);
+static_assert(sizeof(ProbeRules) == 8 * kFirstGate);
 
-enum class GateSource : uint8_t {
-  kWord,
-  kPointedWord,  // `displacement` bytes past the pointer in the word, which is vouched for.
-  kThreadId,
-};
+// In Gate::source, which is otherwise the offset of one of the words.
+inline constexpr uint16_t kPointedSource = 0x4000;  // That word is a pointer, and is vouched for.
+inline constexpr uint16_t kThreadIdSource = 0x8000;
 
 // Gates are a shortcut that decides most events without running the bytecode. One asks whether
-//   ((int64_t)(source << left_shift) >> right_shift & mask) - low <= span
+// (source & mask) - low <= span.
 struct Gate {
-  GateSource source;
-  uint8_t word;
-  uint8_t left_shift;
-  uint8_t right_shift;
+  uint16_t source;
+  uint16_t displacement;  // From a pointer to the 8 bytes that are tested.
   uint8_t if_within;
   uint8_t otherwise;
-  uint16_t displacement;
-
+  uint16_t reserved;
   uint64_t mask;
   uint64_t low;
   uint64_t span;
 };
-static_assert(sizeof(Gate) == 32);
+static_assert(sizeof(Gate) == 8 * kFirstGate);
 
 struct FilterTest {
   uint32_t accesses;  // An operand's number is the index of its first Access.

@@ -10,7 +10,7 @@ namespace {
 using abi::Access;
 using abi::AccessKind;
 using abi::Gate;
-using abi::GateSource;
+
 using filter::kEqual;
 using filter::kGreater;
 using filter::kLess;
@@ -31,6 +31,9 @@ struct Ways {
 // A value that a gate can load.
 struct Subject {
   Gate gate{.mask = UINT64_MAX};
+  uint32_t first_bit = 0;
+  uint32_t width = 64;
+  bool is_signed = true;
   std::optional<Gate> guard;  // Without this, it is not there.
   filter::Operand operand;
 };
@@ -83,13 +86,6 @@ class GateBuilder {
     return inner;
   }
 
-  static bool PlaceInWord(Gate& gate, uint32_t first_bit, uint64_t width, bool is_signed) {
-    if (width == 0 || first_bit + width > 64) return false;
-    gate.left_shift = 64 - first_bit - width;
-    gate.right_shift = 64 - width;
-    gate.mask = is_signed ? UINT64_MAX : UINT64_MAX >> (64 - width);
-    return true;
-  }
   static bool IsWord(uint64_t offset) { return offset % 8 == 0 && offset / 8 <= UINT8_MAX; }
 
   std::optional<Subject> SubjectAt(const filter::Path& path, Reading reading) {
@@ -100,15 +96,16 @@ class GateBuilder {
     const Access* access = &operands_.accesses()[subject.operand.number];
     if (access->kind == AccessKind::kContext &&
         access->argument == static_cast<uint64_t>(abi::Context::kTid)) {
-      gate.source = GateSource::kThreadId;
+      gate.source = abi::kThreadIdSource;
       return subject;
     }
 
     uint64_t displacement = 0;
-    gate.word = access->offset / 8;
+    gate.source = access->offset & ~7U;
+    uint32_t byte = access->offset % 8;
     if (access->options == abi::kIsVouched && IsWord(access->offset + access->first)) {
-      gate.source = GateSource::kPointedWord;
-      gate.word = (access->offset + access->first) / 8;
+      gate.source = abi::kPointedSource | (access->offset + access->first);
+      byte = 0;
       if (access->kind == AccessKind::kString && access->argument == UINT64_MAX &&
           subject.operand.type == filter::OperandType::kText) {
         return subject;
@@ -116,7 +113,7 @@ class GateBuilder {
       if (access->kind == AccessKind::kElement && access->size == 16 &&
           access->argument <= UINT16_MAX) {
         const uint64_t least = access->argument + 1;
-        subject.guard = {.word = static_cast<uint8_t>((access->offset + access->second) / 8),
+        subject.guard = {.source = static_cast<uint16_t>(access->offset + access->second),
                          .mask = UINT64_MAX,
                          .low = least,
                          .span = INT64_MAX - least};
@@ -131,11 +128,11 @@ class GateBuilder {
         displacement > UINT16_MAX || access->offset / 8 > UINT8_MAX) {
       return std::nullopt;
     }
-    const uint32_t byte = gate.source == GateSource::kWord ? access->offset % 8 : 0;
-    const uint64_t width = access->kind == AccessKind::kBits ? access->argument : 8 * access->size;
-    if (!PlaceInWord(subject.gate, 8 * byte + access->first, width,
-                     (access->options & abi::kIsSigned) != 0))
-      return std::nullopt;
+    subject.first_bit = 8 * byte + access->first;
+    subject.width = access->kind == AccessKind::kBits ? access->argument : 8 * access->size;
+    subject.is_signed = (access->options & abi::kIsSigned) != 0;
+    if (subject.width == 0 || subject.first_bit + subject.width > 64) return std::nullopt;
+    gate.mask = UINT64_MAX >> (64 - subject.width) << subject.first_bit;
     return subject;
   }
 
@@ -148,17 +145,25 @@ class GateBuilder {
     std::optional<Subject> subject =
         mask ? SubjectOf(nodes_[mask_is_last ? node.left : node.right], Reading::kValue)
              : std::nullopt;
-    if (subject) subject->gate.mask &= mask->word;
+    if (!subject) return subject;
+    const uint64_t field = UINT64_MAX >> (64 - subject->width);
+    subject->gate.mask &= mask->word << subject->first_bit;
+    if (subject->is_signed && subject->width < 64) {
+      // The copies of its sign must all stay, or all go.
+      const uint64_t signs = ~(field >> 1);
+      if ((mask->word & ~field) == 0) subject->is_signed = false;
+      if (subject->is_signed && (mask->word & signs) != signs) return std::nullopt;
+    }
     return subject;
   }
 
   uint8_t Add(Gate gate, Ways ways) {
-    is_too_large_ |= gates_.size() == abi::kGateAccepts;
+    is_too_large_ |= gates_.size() == abi::kMaxGates;
     if (is_too_large_) return abi::kGateUnsure;
     gate.if_within = ways.yes;
     gate.otherwise = ways.no;
     gates_.push_back(gate);
-    return gates_.size() - 1;
+    return abi::kFirstGate + gates_.size() - 1;
   }
   uint8_t AddRange(Subject& subject, uint64_t low, uint64_t high, Ways ways) {
     subject.gate.low = low;
@@ -195,8 +200,25 @@ class GateBuilder {
       orders = ~orders;
       ways = ways.Swapped();
     }
-    return AddRange(*subject, (orders & kLess) != 0 ? kRealSign : word,
-                    (orders & kGreater) != 0 ? INT64_MAX : word, ways);
+    const auto number = static_cast<int64_t>(word);
+    return AddNumbers(*subject, (orders & kLess) != 0 ? INT64_MIN : number,
+                      (orders & kGreater) != 0 ? INT64_MAX : number, ways);
+  }
+
+  // A narrow value is tested as its bits lie in their word, where the negative numbers come last.
+  uint8_t AddNumbers(Subject& subject, int64_t low, int64_t high, Ways ways) {
+    if (subject.width == 64) return AddRange(subject, low, high, ways);
+    const auto field = static_cast<int64_t>(UINT64_MAX >> (64 - subject.width));
+    const int64_t least = subject.is_signed ? ~(field >> 1) : 0;
+    low = std::max(low, least);
+    high = std::min(high, least + field);
+    if (low > high) return AddRange(subject, 0, UINT64_MAX, ways.Swapped());
+    if (low == least && high == least + field) return AddRange(subject, 0, UINT64_MAX, ways);
+    const auto bits = [&](int64_t number) {
+      return static_cast<uint64_t>(number & field) << subject.first_bit;
+    };
+    return low < 0 && high >= 0 ? AddRange(subject, bits(high + 1), bits(low - 1), ways.Swapped())
+                                : AddRange(subject, bits(low), bits(high), ways);
   }
 
   // The doubles of one sign rise in magnitude with their bits.
@@ -244,17 +266,32 @@ class GateBuilder {
 
 }  // namespace
 
-uint8_t AddGates(const filter::Expression& expression, ProbeOperands& operands, bool may_accept,
-                 uint8_t otherwise, std::vector<Gate>& gates) {
-  if (expression.nodes().size() > kMaxNodes) return abi::kGateUnsure;
-  const size_t before = gates.size();
-  GateBuilder builder(expression, operands, gates);
-  const uint8_t first =
-      builder.Build(expression.nodes().back(), true,
-                    {may_accept ? abi::kGateAccepts : abi::kGateUnsure, otherwise});
-  if (!builder.is_too_large() && (!may_accept || builder.is_exact())) return first;
-  gates.resize(before);
-  return may_accept ? AddGates(expression, operands, false, otherwise, gates) : abi::kGateUnsure;
+void GateChain::Add(const filter::Expression& expression, ProbeOperands& operands,
+                    bool may_accept) {
+  if (expression.nodes().size() > kMaxNodes) way_in_ = abi::kGateUnsure;
+  if (way_in_ == abi::kGateUnsure) return;
+  const size_t before = gates_.size();
+  GateBuilder builder(expression, operands, gates_);
+  const uint8_t way = builder.Build(expression.nodes().back(), true,
+                                    {may_accept ? abi::kGateAccepts : abi::kGateUnsure, way_in_});
+  if (may_accept && !builder.is_exact()) {
+    gates_.resize(before);
+    return Add(expression, operands, false);
+  }
+  way_in_ = builder.is_too_large() ? abi::kGateUnsure : way;
+}
+
+std::vector<Gate> GateChain::Finish() const {
+  const auto place = [this](uint8_t way) -> uint8_t {
+    return way < abi::kFirstGate ? way : abi::kFirstGate * (1 + way_in_ - way);
+  };
+  std::vector<Gate> gates;
+  for (uint8_t way = way_in_; way >= abi::kFirstGate; --way) {
+    Gate& gate = gates.emplace_back(gates_[way - abi::kFirstGate]);
+    gate.if_within = place(gate.if_within);
+    gate.otherwise = place(gate.otherwise);
+  }
+  return gates;
 }
 
 }  // namespace weft::probes

@@ -55,16 +55,19 @@ class RulesBuilder {
     const bool decides = !tests_.empty() || head.call_part != CallPart::kNone;
     if (!decides && (head.effects == 0 || head.contexts == 0)) return {head.effects != 0};
 
-    std::vector<abi::Gate> gates;
-    head.first_gate = head.effects != 0 ? abi::kGateUnsure : abi::kGateRejects;
+    GateChain gates;
     for (const Test& test : tests_) head.gate_effects |= test.effects;
-    for (const Test& test : tests_) {
-      if (head.first_gate == abi::kGateUnsure) break;
-      head.first_gate = AddGates(*test.expression, operands_, test.effects == head.gate_effects,
-                                 head.first_gate, gates);
+    for (const Test& test : tests_)
+      gates.Add(*test.expression, operands_, test.effects == head.gate_effects);
+    head.first_gate = gates.first();
+    // A fast path drops what the gates reject, with no look at `effects`.
+    std::vector<abi::Gate> laid_out = gates.Finish();
+    if (head.effects != 0) {
+      head.first_gate = abi::kGateUnsure;
+      laid_out.clear();
     }
     std::string out(sizeof head, '\0');
-    Append<abi::Gate>(out, gates);
+    Append<abi::Gate>(out, laid_out);
     const uint32_t accesses = Append<abi::Access>(out, operands_.accesses());
     std::vector<abi::FilterTest> tests;
     tests.reserve(tests_.size());
