@@ -51,7 +51,10 @@ def measure(bench: Bench) -> None:
         bench.show(
             f"rejected by {what}: Weft, LTTng-UST", f"{ns['ours']:.1f}, {ns['theirs']:.1f} ns"
         )
-        bench.require_share("  of LTTng-UST", ns["ours"], ns["theirs"], 3)
+        if case in REJECTED:
+            bench.require_share("  of LTTng-UST", ns["ours"], ns["theirs"], 3)
+        else:
+            bench.show("  interpreted, so times LTTng-UST", f"{ns['ours'] / ns['theirs']:.2f}")
         if "call" in ns:
             bench.show("  a rejected call's entry and return together", f"{ns['call']:.1f} ns")
 

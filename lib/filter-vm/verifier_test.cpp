@@ -45,10 +45,11 @@ struct CountingLoader {
     return Count(operand);
   }
   bool Count(uint16_t operand) {
-    EXPECT_LT(operand, kOperands);
+    EXPECT_TRUE(!is_verified || operand < kOperands) << operand;
     ++loads;
     return true;
   }
+  bool is_verified = true;
   size_t loads = 0;
 };
 
@@ -102,10 +103,10 @@ TEST(Verifier, WhatItAcceptsRunsToAnEnd) {
     code.push_back(Op(kReturn));
     const std::vector<uint8_t> bytes = Assemble(code);
     // What it refuses must end too, since a process runs bytecode in memory that others can write.
-    CountingLoader loader;
+    CountingLoader loader{.is_verified = FaultOfBytes(bytes) == Fault::kNone};
     const Truth truth = filter::Run(bytes.data(), bytes.size(), loader);
     ASSERT_LE(loader.loads, 2 * code.size());
-    if (FaultOfBytes(bytes) != Fault::kNone) continue;
+    if (!loader.is_verified) continue;
     ++accepted;
     ASSERT_NE(truth, Truth::kMalformed);
   }

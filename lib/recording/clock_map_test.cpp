@@ -45,6 +45,24 @@ TEST(ClockMap, RefusesTimesFromOutsideTheRecording) {
   EXPECT_FALSE(map.Find(2 * now));
 }
 
+TEST(ClockMap, KeepsOrderWhenOnlyOneClockRunsThroughASuspend) {
+  constexpr uint64_t kDay = 86'400'000'000'000;
+  for (const ClockMap::Sample jump : {ClockMap::Sample{3 * kDay, 10}, {30, kDay}}) {
+    // Near the end of what the counter is used for.
+    ClockMap::Sample now{abi::kMonotonicTag / 2, 5000};
+    ClockMap map(abi::Clock::kCycleCounter, [&] { return now; });
+    uint64_t last = 0;
+    for (const ClockMap::Sample step : {ClockMap::Sample{3000, 1000}, jump, {3000, 1000}}) {
+      now = {now.ticks + step.ticks, now.nanos + step.nanos};
+      map.TakeSample();
+      const uint64_t nanos = Convert(map, now.ticks - 3);
+      EXPECT_GE(nanos, std::max(last, now.nanos - step.nanos));
+      EXPECT_LE(last = nanos, now.nanos);
+    }
+    EXPECT_NEAR(Convert(map, now.ticks - 1500), now.nanos - 500, 1);
+  }
+}
+
 TEST(ClockMap, GoesOnAfterTheCounterRestarts) {
   ClockMap::Sample now{9'000'000'000, 5000};
   ClockMap map(abi::Clock::kCycleCounter, [&] { return now; });

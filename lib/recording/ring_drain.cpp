@@ -1,9 +1,11 @@
 #include "recording/ring_drain.h"
 
 #include <algorithm>
+#include <sstream>
 
 #include "abi/record.h"
 #include "abi/shared_word.h"
+#include "base/file.h"
 #include "recording/record_contexts.h"
 #include "schema/context_layout.h"
 #include "schema/event_layout.h"
@@ -12,8 +14,19 @@ namespace weft::recording {
 namespace {
 
 constexpr size_t kMaxNotices = 100;
+constexpr uint64_t kMaxClockJitter = 1'000'000;
 // A function's entry site is within its prologue's length of its address.
 constexpr int64_t kMaxPrologue = 512;
+
+// What the process's time namespace adds to CLOCK_MONOTONIC.
+uint64_t MonotonicOffset(const std::string& process) {
+  std::istringstream words(ReadFile("/proc/" + process + "/timens_offsets").value_or(""));
+  std::string clock;
+  int64_t seconds = 0;
+  uint64_t nanos = 0;
+  words >> clock >> seconds >> nanos;
+  return static_cast<uint64_t>(seconds) * 1'000'000'000 + nanos;
+}
 
 // Returns the end of the event's fields, or null if the payload is not one of this probe's.
 [[gnu::always_inline]] inline uint8_t* EncodeFields(const ProbeCodec& codec, ProbeCodec::Form form,
@@ -62,6 +75,11 @@ void Pipeline::Notice(const std::string& text) {
   (void)sink.AddNotice(said);  // A sink that fails goes on failing.
   options.on_notice(said);
 }
+
+ProbeDirectory::ProbeDirectory(const Options& options, pid_t pid)
+    : options_(options),
+      pid_(pid),
+      monotonic_offset_(MonotonicOffset(std::to_string(pid)) - MonotonicOffset("self")) {}
 
 void ProbeDirectory::Add(Module& module, uint32_t first_id, uint64_t flags_address,
                          uint32_t table_index) {
@@ -118,6 +136,8 @@ void RingDrain::Encode(Pipeline& pipeline, ProbeDirectory& directory, const ring
   ClockMap::Segment segment;
   uint32_t last_tid = 0;
   uint32_t left = chunk.count;
+  const uint64_t clock_offset =
+      pipeline.clock.clock() == abi::Clock::kMonotonic ? directory.monotonic_offset() : 0;
 
   while (left > 0 && static_cast<size_t>(end - in) >= kPrefixWords) {
     // One packet, up to a record that is damaged or does not fit.
@@ -128,7 +148,7 @@ void RingDrain::Encode(Pipeline& pipeline, ProbeDirectory& directory, const ring
     bool intact = true;
     while (left > 0 && out < full && static_cast<size_t>(end - in) >= kPrefixWords) {
       __builtin_prefetch(in + 128);
-      const uint64_t ticks = abi::LoadRelaxed(in[0]);
+      const uint64_t ticks = abi::LoadRelaxed(in[0]) - clock_offset;
       const uint64_t place = abi::LoadRelaxed(in[1]);
       const uint64_t header = abi::LoadRelaxed(in[2]);
       const uint32_t size = abi::RecordPayloadSize(header);
@@ -147,7 +167,11 @@ void RingDrain::Encode(Pipeline& pipeline, ProbeDirectory& directory, const ring
         break;
 
       // Strictly rising, so that readers can merge rings without ties within one.
-      const uint64_t time = std::max(segment.ToNanos(ticks), last_time + 1);
+      uint64_t time = segment.ToNanos(ticks);
+      if (time <= last_time) [[unlikely]] {
+        if (last_time - time > kMaxClockJitter) ++backward_steps_;
+        time = last_time + 1;
+      }
       const auto tid = static_cast<uint32_t>(place);
       if (out == start) first_time = time;
       uint8_t* next = WriteEventHeader(out, codec->class_id, time, out == start ? time : last_time,
@@ -195,6 +219,10 @@ uint64_t RingDrain::Drain(Pipeline& pipeline, ProbeDirectory& directory, bool fl
     unreported_loss_ += reader_.TakeTrailingLoss();
     if (unreported_loss_ != 0) ReportGap(pipeline, MonotonicNow());
     flush_time_ = start;
+    if (const uint64_t count = std::exchange(backward_steps_, 0)) {
+      pipeline.Notice(fmt::format("the clock went back, so {} event{} the time of an earlier one",
+                                  count, count == 1 ? " has" : "s have"));
+    }
   }
   return bytes;
 }

@@ -38,7 +38,7 @@ struct Pipeline {
 class ProbeDirectory {
  public:
   // `pid` is as the consumer sees it.
-  ProbeDirectory(const Options& options, pid_t pid) : options_(options), pid_(pid) {}
+  ProbeDirectory(const Options& options, pid_t pid);
 
   // Ids are never used again, so a module stays here after it is unloaded.
   void Add(Module& module, uint32_t first_id, uint64_t flags_address, uint32_t table_index);
@@ -56,6 +56,8 @@ class ProbeDirectory {
   }
   // The symbol key of the function that a tail return's word names, or 0.
   uint32_t CalleeKey(uint64_t word) const;
+  // How far its CLOCK_MONOTONIC is ahead of the consumer's.
+  uint64_t monotonic_offset() const { return monotonic_offset_; }
   // Null unless call stacks are wanted.
   StackSource* stacks() const { return stacks_.get(); }
 
@@ -73,6 +75,7 @@ class ProbeDirectory {
 
   const Options& options_;
   pid_t pid_;
+  uint64_t monotonic_offset_;
   std::unique_ptr<StackSource> stacks_;
   std::vector<Page> pages_;
   std::vector<Loaded> loaded_;  // By table index.
@@ -100,6 +103,7 @@ class RingDrain {
   uint64_t last_time_;
   uint64_t flush_time_ = 0;  // All losses before it are reported.
   uint64_t unreported_loss_ = 0;
+  uint64_t backward_steps_ = 0;
   bool met_damage_ = false;
 };
 
