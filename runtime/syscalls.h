@@ -14,7 +14,7 @@ namespace weft::runtime {
 template <typename T>
 int64_t SyscallArgument(T value) {
   if constexpr (std::is_pointer_v<T> || std::is_null_pointer_v<T>) {
-    return reinterpret_cast<intptr_t>(static_cast<const volatile void*>(value));
+    return reinterpret_cast<intptr_t>(value);
   } else {
     return static_cast<int64_t>(value);
   }

@@ -16,16 +16,16 @@
 #include <stddef.h>
 #include <string.h>
 
-struct span {
+struct Span {
   const char* text;
   ptrdiff_t length;
 };
 
 void* volatile kept;
 
-__attribute__((noinline)) void* show(size_t size, void* at, struct span span, long double wide) {
+__attribute__((noinline)) void* show(size_t size, void* at, struct Span span, long double wide) {
   kept = (void*)span.text;
   return at;
 }
 
-int main(void) { return show(-1, (void*)-1, (struct span){strdup("heap"), -1}, 0.25) == NULL; }
+int main(void) { return show(-1, (void*)-1, (struct Span){strdup("heap"), -1}, 0.25) == NULL; }
