@@ -5,6 +5,7 @@
 #include <clang/CodeGen/CodeGenABITypes.h>
 #include <llvm/IR/Module.h>
 
+#include "abi/secrets.h"
 #include "clang-plugin/annotations.h"
 #include "clang-plugin/clang_version.h"
 #include "clang-plugin/values.h"
@@ -204,7 +205,37 @@ const clang::CodeGen::CGFunctionInfo* Arrange(const clang::FunctionDecl& source,
       source.isVariadic() ? RequiredArgs(types.size()) : RequiredArgs(RequiredArgs::All));
 }
 
+bool LeadsToSecret(abi::TypeKey key, const TypeTable& types, llvm::DenseSet<abi::TypeKey>& seen) {
+  if (key == 0 || !seen.insert(key).second) return false;
+  const abi::Type& type = types.Get(key);
+  return type.kind == abi::TypeKind::kSecret || LeadsToSecret(type.element, types, seen) ||
+         llvm::any_of(type.members, [&](const abi::Member& member) {
+           return LeadsToSecret(member.type, types, seen);
+         });
+}
+
+char MarkOf(clang::QualType type, abi::TypeKey key, const TypeTable& types) {
+  llvm::DenseSet<abi::TypeKey> seen;
+  const bool leads = LeadsToSecret(key, types, seen);
+  if (key == 0 || !type->isPointerType() || types.Get(key).kind == abi::TypeKind::kSecret)
+    return leads ? abi::kHoldsSecret : abi::kNoSecret;
+  return leads || IsSecretType(type->getPointeeType()) ? abi::kPointsToSecret : abi::kNoSecret;
+}
+
 }  // namespace
+
+std::string SecretMarks(clang::GlobalDecl declaration, TypeTable& types) {
+  const auto* source = llvm::cast<clang::FunctionDecl>(declaration.getDecl());
+  if (source->getDefinition() != nullptr) source = source->getDefinition();
+  const clang::QualType result = source->getReturnType();
+  std::string marks(1, abi::kNoSecret);
+  if (!result->isVoidType())
+    marks[0] = HasSecretResult(*source) ? abi::kHoldsSecret
+                                        : MarkOf(result, types.Describe(result, kMaxHops), types);
+  for (const Parameter& parameter : ListParameters(declaration, *source, false, types))
+    marks += MarkOf(parameter.type, parameter.key, types);
+  return marks;
+}
 
 void DescribeValues(pass::ProbeSpec& spec, clang::GlobalDecl declaration,
                     const llvm::Function& function, TypeTable& types,

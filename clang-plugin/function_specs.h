@@ -20,4 +20,7 @@ void DescribeValues(pass::ProbeSpec& spec, clang::GlobalDecl declaration,
                     const llvm::Function& function, TypeTable& types,
                     clang::CodeGen::CodeGenModule& generator);
 
+// The marks of abi/secrets.h for the function's result and parameters.
+std::string SecretMarks(clang::GlobalDecl declaration, TypeTable& types);
+
 }  // namespace weft::plugin

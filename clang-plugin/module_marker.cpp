@@ -6,6 +6,7 @@
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
 
+#include "abi/secrets.h"
 #include "clang-plugin/annotations.h"
 #include "clang-plugin/call_selection.h"
 #include "clang-plugin/clang_internals.h"
@@ -167,6 +168,32 @@ void ModuleMarker::MarkEvents(llvm::Module& module) {
   }
 }
 
+// For probes that are attached later, to functions that may have none of their own.
+void ModuleMarker::ListSecrets(llvm::Module& module) {
+  std::string entries;
+  // The library's functions can handle secrets only if the program's own do.
+  for (const bool in_system : {false, true}) {
+    if (in_system && entries.empty()) return;
+    for (const llvm::Function& function : module) {
+      const clang::GlobalDecl declaration =
+          function.isDeclaration() ? clang::GlobalDecl() : DeclarationOf(function);
+      if (declaration.getDecl() == nullptr ||
+          compiler_.getSourceManager().isInSystemHeader(declaration.getDecl()->getLocation()) !=
+              in_system) {
+        continue;
+      }
+      const std::string marks = SecretMarks(declaration, types_);
+      if (marks.find_first_not_of(abi::kNoSecret) == std::string::npos) continue;
+      entries += ".byte ";
+      for (const char byte : marks + " " + SymbolOf(function).str())
+        entries += std::to_string(static_cast<uint8_t>(byte)) + ",";
+      entries += "0\n";
+    }
+  }
+  module.appendModuleInlineAsm(std::string(".pushsection ") + abi::kSecretsSection +
+                               ",\"\",%progbits\n" + entries + ".popsection");
+}
+
 void ModuleMarker::Mark(llvm::Module& module) {
   generator_ = FindCodeGenerator(compiler_.getASTConsumer());
   if (generator_ == nullptr) {
@@ -185,6 +212,7 @@ void ModuleMarker::Mark(llvm::Module& module) {
   }
   MarkEvents(module);
   for (const auto& [key, type] : types_.all()) pass::AddType(module, type);
+  ListSecrets(module);
 }
 
 void ModuleMarker::Remark(llvm::Module& module) {

@@ -37,6 +37,7 @@ class ModuleMarker {
   void MarkDefinition(llvm::Function& function, clang::GlobalDecl declaration);
   void MarkDeclaration(llvm::Function& function, clang::GlobalDecl declaration);
   void MarkEvents(llvm::Module& module);
+  void ListSecrets(llvm::Module& module);
   void Attach(pass::ProbeSpec& spec, clang::GlobalDecl declaration, llvm::Function& function);
   clang::GlobalDecl DeclarationOf(const llvm::Function& function) const;
 
