@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
+import attach
 import cpus
 import duktape
 import events
@@ -25,6 +26,7 @@ SUITES: dict[str, Callable[[Bench], None]] = {
     "json": json_library.measure,
     "sessions": sessions.measure,
     "cpus": cpus.measure,
+    "attach": attach.measure,
 }
 
 

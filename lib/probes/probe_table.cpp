@@ -74,6 +74,7 @@ Result<ProbeTable> ProbeTable::Parse(const ModuleImage& image) {
       abi::Type type;
       ok = abi::Decoder::Decode(body, type);
       table.types_.emplace(type.key, std::move(type));
+
     } else if (ok && header.kind == abi::EntryKind::kProbeGroup) {
       abi::ProbeGroup& group = table.groups_.emplace_back();
 
@@ -99,6 +100,14 @@ const abi::Type& ProbeTable::TypeOf(abi::TypeKey key) const {
   static const abi::Type kOpaque;
   const auto found = types_.find(key);
   return found != types_.end() ? found->second : kOpaque;
+}
+
+abi::TypeKey ProbeTable::AddType(abi::Type type) {
+  type.key = 0;
+  const std::string bytes = abi::Encoder::Encode(type);
+  const abi::TypeKey key = type.key = XXH3_64bits(bytes.data(), bytes.size()) | 1;
+  types_.try_emplace(key, std::move(type));
+  return key;
 }
 
 EventClass ProbeTable::Describe(const ProbeRef& probe) const {

@@ -43,6 +43,8 @@ class ProbeTable {
   uint32_t pointer_size() const { return target_.pointer_size; }
   // An opaque type, if `key` is unknown.
   const abi::Type& TypeOf(abi::TypeKey key) const;
+  // For types from elsewhere, such as DWARF. Returns its key.
+  abi::TypeKey AddType(abi::Type type);
   // All of a probe's class but its fields.
   EventClass Describe(const ProbeRef& probe) const;
 
@@ -52,6 +54,7 @@ class ProbeTable {
   std::string module_;
   abi::Target target_;
   std::vector<abi::ProbeGroup> groups_;
+
   std::unordered_map<abi::TypeKey, abi::Type> types_;
   std::vector<ProbeRef> probes_;
 };

@@ -120,7 +120,9 @@ void TakeOffer(Recorder& recorder, pid_t pid, Result<ScopedFd> offer) {
 
 }  // namespace
 
-Result<Summary> RecordCommand(const std::vector<std::string>& words, const Options& options) {
+Result<Summary> RecordCommand(const std::vector<std::string>& words, const Options& options,
+                              Attacher* attacher) {
+  if (attacher != nullptr) WEFT_TRY(attacher->Prepare(0));
   WEFT_TRY_VALUE(signals, SignalWatch::Start());
   Children children;
   Shutdown shutdown(signals, children);
@@ -131,7 +133,11 @@ Result<Summary> RecordCommand(const std::vector<std::string>& words, const Optio
   Recorder recorder(options, catalog, std::move(sink),
                     [&](pid_t pid) { return children.StatusOf(pid); });
   listener.Announce();
-  const Result<pid_t> launched = Launch(words, signals);
+  const Result<pid_t> launched = [&]() -> Result<pid_t> {
+    if (attacher == nullptr) return Launch(words, signals);
+    WEFT_TRY(recorder.Add(*attacher));
+    return Launch(words, signals, [attacher](pid_t child) { attacher->OnLaunch(child); });
+  }();
   if (!launched) {
     recorder.Finish();
     return tl::unexpected(launched.error());

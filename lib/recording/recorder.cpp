@@ -23,6 +23,11 @@ Recorder::Recorder(const Options& options, ModuleCatalog& catalog, std::unique_p
       rings_(options, catalog, declarations_),
       exit_status_(std::move(exit_status)) {}
 
+Result<> Recorder::Add(Attacher& attacher) {
+  attacher_ = &attacher;
+  return attacher.Start(declarations_, [this](const std::string& text) { Notice(text); });
+}
+
 Result<> Recorder::Attach(SharedFile file, pid_t pid, bool launched) {
   WEFT_TRY_VALUE(status, ReadStatus(pid));
   std::erase_if(images_, [&](const Image& image) {
@@ -42,7 +47,7 @@ Result<> Recorder::Attach(SharedFile file, pid_t pid, bool launched) {
 void Recorder::Wait(std::span<pollfd> others, uint64_t pause) {
   std::vector<pollfd> watched(others.begin(), others.end());
   for (const Image& image : images_) watched.push_back({image.exit.get(), POLLIN, 0});
-  for (const EventSource* source : others_) source->AddDescriptors(watched);
+  if (attacher_ != nullptr) attacher_->AddDescriptors(watched);
   const timespec timeout{0, static_cast<long>(pause)};
   ppoll(watched.data(), watched.size(), &timeout, nullptr);
   std::copy_n(watched.begin(), others.size(), others.begin());
@@ -50,6 +55,8 @@ void Recorder::Wait(std::span<pollfd> others, uint64_t pause) {
     Image& image = images_[i];
     if (image.exit ? watched[others.size() + i].revents != 0
                    : kill(image.pid, 0) != 0 && errno == ESRCH) {
+      // Its last attached events must find it still running.
+      if (attacher_ != nullptr) attacher_->Service(true);
       rings_.End(image.inode, exit_status_(std::exchange(image.pid, 0)));
     }
   }
@@ -57,11 +64,11 @@ void Recorder::Wait(std::span<pollfd> others, uint64_t pause) {
 }
 
 bool Recorder::Step(std::span<pollfd> others) {
-  Wait(others, pace_.Pause(std::min<size_t>(images_.size() + others_.size(), 1)));
+  Wait(others, pace_.Pause(!images_.empty() || attacher_ != nullptr ? 1 : 0));
   const uint64_t now = MonotonicNow();
   const bool flush = now >= next_flush_;
   bool busy = rings_.Service(flush);
-  for (EventSource* source : others_) busy |= source->Service(flush);
+  if (attacher_ != nullptr) busy |= attacher_->Service(flush);
   pace_.Note(busy);
   if (!flush) return false;
 
@@ -79,7 +86,7 @@ bool Recorder::Step(std::span<pollfd> others) {
 
 void Recorder::DoubtFilter() {
   const Pipeline& pipeline = rings_.pipeline();
-  if (!others_.empty()) return;  // Their events may have the fields.
+  if (attacher_ != nullptr) return;  // Its events may have the fields.
   for (const std::string& line : pipeline.catalog.FindDoubts(pipeline.options.rules))
     pipeline.options.on_notice(line);
 }
@@ -94,6 +101,10 @@ std::string WhyNothingIsSelected(const ModuleCatalog& catalog) {
 
 std::string Recorder::WhyEmpty() {
   const Pipeline& pipeline = rings_.pipeline();
+  if (attacher_ != nullptr) {
+    const std::string why = attacher_->WhyEmpty();
+    return why.empty() ? "no call was slow enough" : why;
+  }
   if (!pipeline.catalog.has_modules()) {
     return pipeline.notices.empty()
                ? "no program with Weft's probes ran; build it with weft-cc or weft-c++, and leave "
@@ -111,12 +122,15 @@ std::string Recorder::WhyEmpty() {
 Summary Recorder::Finish() {
   Wait({}, 0);
   if (flushes_until_doubt_ > 0) DoubtFilter();
-  for (EventSource* source : std::exchange(others_, {})) source->Finish();
+  if (attacher_ != nullptr) attacher_->Finish();
   rings_.Finish();
   images_.clear();
 
   const Pipeline& pipeline = rings_.pipeline();
-  const std::vector<std::string> unmatched = pipeline.catalog.UnmatchedPatterns();
+  std::vector<std::string> unmatched = pipeline.catalog.UnmatchedPatterns();
+  if (attacher_ != nullptr)
+    std::erase_if(unmatched,
+                  [this](const std::string& one) { return attacher_->HasProbeFor(one); });
   if (pipeline.catalog.has_selected_probes() && !unmatched.empty())
     Notice("no probe matches " + Quoted(unmatched));
   if (Result<> closed = sink_->Close(MonotonicNow()); !closed && !error_) error_ = closed.error();

@@ -6,6 +6,7 @@
 
 #include <span>
 
+#include "recording/attacher.h"
 #include "recording/pace.h"
 #include "recording/ring_source.h"
 
@@ -22,9 +23,8 @@ class Recorder {
   // Starts on the image behind `file`, and ends any that the process has left by exec.
   Result<> Attach(SharedFile file, pid_t pid, bool launched);
   bool Knows(ino_t inode) const { return rings_.Knows(inode); }
-  // Drives another source too, which uses declarations() and lasts until Finish.
-  void Add(EventSource& source) { others_.push_back(&source); }
-  Declarations& declarations() { return declarations_; }
+  // Starts and drives attached probes too, which last until Finish.
+  Result<> Add(Attacher& attacher);
 
   // One pass over all processes, after a wait that is short while they are busy and that ends as
   // soon as one of `others` is ready. Returns whether it flushed, as it does every 50 ms.
@@ -51,7 +51,7 @@ class Recorder {
   std::unique_ptr<TraceSink> sink_;
   Declarations declarations_;
   RingSource rings_;
-  std::vector<EventSource*> others_;
+  Attacher* attacher_ = nullptr;
   ExitStatus exit_status_;
   std::vector<Image> images_;
   Pace pace_;

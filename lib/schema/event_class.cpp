@@ -33,7 +33,7 @@ std::string_view RoleSuffix(EventRole role) {
 }
 
 std::string EventClass::Name() const {
-  std::string name = provider + ":" + subject;
+  std::string name = provider.empty() ? subject : provider + ":" + subject;
   if (role != EventRole::kPlain) name.append(":").append(RoleSuffix(role));
   return name;
 }

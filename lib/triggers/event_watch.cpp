@@ -13,6 +13,19 @@ using Kind = control::Condition::Kind;
 
 constexpr uint64_t kPlaceRestTime = 1'000'000'000;
 
+// A rule names a system call without the start of its events' names.
+bool Takes(const control::RuleConfig& config, const EventClass& event) {
+  const bool wants_system_calls = config.kind == control::RuleConfig::Kind::kSyscall;
+  for (const std::string_view side : {"entry", "exit"}) {
+    const std::string prefix = fmt::format("syscall_{}_", side);
+    if (!event.module.empty() || !event.provider.empty() || !event.subject.starts_with(prefix))
+      continue;
+    return wants_system_calls && (config.location.empty() || config.location == side) &&
+           config.rule.Matches({.subject = event.subject.substr(prefix.size())});
+  }
+  return !wants_system_calls && config.rule.Matches(event);
+}
+
 }  // namespace
 
 void EventWatch::SetConditions(const std::map<std::string, control::Condition>& conditions) {
@@ -30,7 +43,7 @@ void EventWatch::SetConditions(const std::map<std::string, control::Condition>& 
 std::vector<EventWatch::Binding> EventWatch::Bind(const EventClass& event) const {
   std::vector<Binding> bindings;
   for (const Watched& watched : watched_) {
-    if (!watched.condition.rule.rule.Matches(event)) continue;
+    if (!Takes(watched.condition.rule, event)) continue;
     Binding binding{&watched};
     if (watched.filter) binding.filter = filter::EventFilter::Bind(*watched.filter, event);
     if (!binding.filter || binding.filter->CanMatch()) bindings.push_back(std::move(binding));

@@ -1,5 +1,5 @@
 add_executable(weft-consumerd daemon.cpp kernel_domain.cpp main.cpp presence.cpp)
 weft_expose_headers(weft-consumerd PRIVATE)
 target_compile_definitions(weft-consumerd PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(weft-consumerd PRIVATE weft_sdt weft_service)
+target_link_libraries(weft-consumerd PRIVATE weft_attach weft_sdt weft_service)
 install(TARGETS weft-consumerd DESTINATION bin)

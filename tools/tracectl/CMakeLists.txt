@@ -1,10 +1,12 @@
 add_executable(tracectl
+  attach_listing.cpp
   capture_options.cpp
   channel_commands.cpp
   command.cpp
   commands.cpp
   create_command.cpp
   describe.cpp
+  doctor_command.cpp
   event_commands.cpp
   export_command.cpp
   info_command.cpp
@@ -38,6 +40,7 @@ target_compile_definitions(tracectl PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tracectl PRIVATE
   CLI11::CLI11
   weft_analysis
+  weft_attach
   weft_base
   weft_control
   weft_export

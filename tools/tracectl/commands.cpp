@@ -18,6 +18,7 @@ std::vector<std::unique_ptr<Command>> AllCommands() {
   commands.push_back(MakeExportCommand());
   commands.push_back(MakeListCommand());
   commands.push_back(MakeRepairCommand());
+  commands.push_back(MakeDoctorCommand());
   commands.push_back(MakeCreateCommand());
   AddEventCommands(commands);
   AddChannelCommands(commands);

@@ -10,6 +10,7 @@ namespace weft::tracectl {
 std::unique_ptr<Command> MakeRecordCommand();
 std::unique_ptr<Command> MakeTopCommand();
 std::unique_ptr<Command> MakeListCommand();
+std::unique_ptr<Command> MakeDoctorCommand();
 
 // In the order of `tracectl --help`.
 std::vector<std::unique_ptr<Command>> AllCommands();

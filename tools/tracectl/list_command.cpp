@@ -6,6 +6,7 @@
 #include "schema/value_json.h"
 #include "sdt/module_files.h"
 #include "sdt/notes.h"
+#include "tracectl/attach_listing.h"
 #include "tracectl/commands.h"
 #include "tracectl/session_listing.h"
 
@@ -55,17 +56,20 @@ class List : public Command {
                     "An executable, a shared library or a session (all sessions)", path_),
          ListOption("-e,--event", "GLOB", "Only these events or functions", selector_.include),
          ListOption("-x,--exclude", "GLOB", "Leave these out", selector_.exclude),
+         FlagOption("--attach",
+                    "What --probe can attach to, even if the file has probes of its own", attach_),
          FlagOption("--json", "One JSON object a line", json_)});
   }
 
   Result<int> Run() override {
     WEFT_TRY_VALUE(is_shown, sessions_.TryShow(path_, json_));
     if (is_shown) return 0;
+    if (attach_ || access(path_.c_str(), F_OK) != 0) return ListAttachable(path_, selector_, json_);
     WEFT_TRY_VALUE(file, sdt::ElfFile::Open(path_, path_));
     if (!file.IsLinked())
       return Fail("{} is not linked yet; list the program or library that it goes into", path_);
     const std::optional<probes::ModuleImage> image = sdt::ReadModuleImage(file, path_);
-    if (!image) return Fail("{} has no Weft probes; build it with weft-cc or weft-c++", path_);
+    if (!image) return ListAttachable(path_, selector_, json_);
     WEFT_TRY_VALUE(table, probes::ProbeTable::Parse(*image));
 
     // Descriptors outlive functions that the linker drops. Their SDT notes do not.
@@ -92,6 +96,7 @@ class List : public Command {
  private:
   std::string path_;
   EventSelector selector_;
+  bool attach_ = false;
   bool json_ = false;
   SessionListing sessions_;
 };

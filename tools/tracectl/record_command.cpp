@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "analysis/slow_call_filter.h"
+#include "attach/recorded_probes.h"
 #include "base/units.h"
 #include "ctf/output_folder.h"
 #include "ctf/trace_writer.h"
@@ -57,7 +58,13 @@ class Record : public Command {
         TextOption("-o,--output", "DIR",
                    "Where to write; an older trace there moves to DIR.old (weft.trace)", folder_),
         NumberOption("-p,--pid", "PID", "Record this running process", pid_),
-        DurationOption("--duration", "With -p: stop after this long", duration_),
+        DurationOption("--duration", "With -p or --all-processes: stop after this long", duration_),
+        ListOption("--probe", "SPEC",
+                   "Attach to [elf:]FILE:SYMBOL_GLOB, FILE:'long f(int n, char *s)' or "
+                   "sdt:FILE:PROVIDER:NAME",
+                   probes_.specs),
+        FlagOption("--all-processes", "With --probe: in every process of the system",
+                   probes_.all_processes),
         ListOption("-e,--event", "GLOB", "Take these events or functions (all)", patterns_),
         ListOption("-x,--exclude", "GLOB", "Leave these out", exclusions_),
         TextOption("-f,--filter", "EXPR", "Take only what matches, as in 'fd == 3 && len > 100'",
@@ -82,15 +89,19 @@ class Record : public Command {
   Result<int> Run() override {
     WEFT_TRY(CheckOptions());
     if (!CheckFilter(filter_)) return 1;
-    if (const Result<> runnable = pid_ ? Result<>() : recording::CheckRunnable(words_[0]);
+    if (const Result<> runnable = words_.empty() ? Result<>() : recording::CheckRunnable(words_[0]);
         !runnable) {
       PrintMessage(runnable.error().message);
       return runnable.error().system_code == ENOENT ? 127 : 126;
     }
     FillOptions();
-    WEFT_TRY_VALUE(summary,
-                   pid_ ? recording::RecordProcess(static_cast<pid_t>(*pid_), duration_, options_)
-                        : recording::RecordCommand(words_, options_));
+    if (!words_.empty()) probes_.command = words_[0];
+    WEFT_TRY_VALUE(attacher, probes_.specs.empty() ? std::unique_ptr<recording::Attacher>()
+                                                   : attach::MakeAttacher(probes_, options_));
+    WEFT_TRY_VALUE(summary, words_.empty()
+                                ? recording::RecordProcess(static_cast<pid_t>(pid_.value_or(0)),
+                                                           duration_, options_, attacher.get())
+                                : recording::RecordCommand(words_, options_, attacher.get()));
     progress_.Clear();
     if (summary.error) PrintMessage(summary.error->message + "; the recording ended there");
     const std::string why = summary.why_empty.empty() ? "" : ": " + summary.why_empty;
@@ -100,10 +111,12 @@ class Record : public Command {
 
  private:
   Result<> CheckOptions() const {
-    if (pid_.has_value() != words_.empty())
+    if (probes_.all_processes && probes_.specs.empty())
+      return Fail("--all-processes goes with --probe; for compiled-in probes, create a session");
+    if (pid_ ? !words_.empty() : words_.empty() && !probes_.all_processes)
       return Fail("give either a command to run, after --, or a process, with -p PID");
     if (pid_ && (*pid_ == 0 || *pid_ > INT_MAX)) return Fail("there is no process {}", *pid_);
-    if (duration_ && !pid_)
+    if (duration_ && !words_.empty())
       return Fail("--duration goes with -p; to limit a command, record `timeout 10s COMMAND`");
     if (int{block_} + int{discard_} + int{overwrite_} > 1)
       return Fail("choose one of --block, --discard and --overwrite");
@@ -114,7 +127,8 @@ class Record : public Command {
   void FillOptions() {
     using abi::FullPolicy;
     options_.rules = MakeRules(patterns_, exclusions_, filter_);
-    options_.policy = discard_ || (pid_ && !block_) ? FullPolicy::kDiscard : FullPolicy::kBlock;
+    options_.policy =
+        discard_ || (words_.empty() && !block_) ? FullPolicy::kDiscard : FullPolicy::kBlock;
     if (overwrite_) options_.policy = FullPolicy::kOverwrite;
     if (deref_ != "default")
       options_.deref = deref_ == "all" ? probes::Deref::kAll : probes::Deref::kNone;
@@ -154,6 +168,7 @@ class Record : public Command {
   bool block_ = false;
   bool discard_ = false;
   bool overwrite_ = false;
+  attach::RecordedProbes probes_;
   recording::Options options_;
   sdt::ProcModuleFinder finder_;
   ProgressLine progress_;

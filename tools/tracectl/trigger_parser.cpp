@@ -65,7 +65,8 @@ struct Clause {
   }
 
   // An option that can also be given as a plain word.
-  Result<std::string> Require(std::string_view name, std::string_view other, std::string_view what) {
+  Result<std::string> Require(std::string_view name, std::string_view other,
+                              std::string_view what) {
     std::string value = Take(name, other);
     if (value.empty() && !plain.empty()) {
       value = plain.front();
@@ -101,7 +102,10 @@ Result<> ParseRuleType(Clause& clause, Condition& condition) {
     config.location = AbsoluteProbeLocation(clause.Take("--location", "-L"));
     if (config.location.empty()) return Fail("--type kernel:uprobe needs --location");
     const std::string name = clause.Take("--event-name", "-E");
-    if (!name.empty()) config.rule.pattern = name;
+    config.rule.pattern =
+        !name.empty()
+            ? name
+            : DefaultProbePattern(config.location, condition.kind == Condition::Kind::kSlowCall);
     return {};
   }
   config.kind = RuleConfig::Kind::kSyscall;
@@ -133,7 +137,10 @@ Result<> ParseSlowCall(Clause& clause, Condition& condition) {
   std::string& pattern = condition.rule.rule.pattern;
   pattern.clear();
   WEFT_TRY(ParseRule(clause, condition));
-  if (pattern.empty() && condition.rule.kind == RuleConfig::Kind::kUserspaceProbe) pattern = "*";
+  // A plain name would be taken for that of one event, which has no return.
+  if (condition.rule.kind == RuleConfig::Kind::kUserspaceProbe &&
+      pattern.find_first_of("*:") == std::string::npos)
+    pattern.insert(0, "*:");
   if (pattern.empty()) {
     WEFT_TRY_VALUE(function, clause.Require("--function", "", "a function, as in --name handle"));
     pattern = function;
@@ -151,9 +158,11 @@ Result<> ParseThreshold(Clause& clause, Condition& condition) {
     condition.channel = channel;
     const std::string domain = clause.Take("--domain", "-d");
     if (domain == "kernel") condition.domain = control::Domain::kKernel;
-    if (!domain.empty() && domain != "kernel" && domain != "user") return Fail("--domain is user or kernel");
+    if (!domain.empty() && domain != "kernel" && domain != "user")
+      return Fail("--domain is user or kernel");
   }
-  if (const std::string ratio = is_usage ? clause.Take("--threshold-ratio", "-r") : ""; !ratio.empty()) {
+  if (const std::string ratio = is_usage ? clause.Take("--threshold-ratio", "-r") : "";
+      !ratio.empty()) {
     double value = -1;
     const char* end = std::from_chars(ratio.data(), ratio.data() + ratio.size(), value).ptr;
     if (*end == '%') value /= 100;
@@ -162,7 +171,9 @@ Result<> ParseThreshold(Clause& clause, Condition& condition) {
     condition.ratio = value;
     return {};
   }
-  WEFT_TRY_VALUE(text, clause.Require("--threshold-size", "-t", is_usage ? "--threshold-size or --threshold-ratio" : "--threshold-size"));
+  WEFT_TRY_VALUE(text, clause.Require("--threshold-size", "-t",
+                                      is_usage ? "--threshold-size or --threshold-ratio"
+                                               : "--threshold-size"));
   WEFT_TRY_VALUE(size, ParseSize(text));
   condition.size = size;
   return {};
@@ -177,7 +188,8 @@ Result<Condition> ParseCondition(Clause& clause) {
   } else if (kind == Kind::kSlowCall) {
     WEFT_TRY(ParseSlowCall(clause, condition));
   } else if (kind == Kind::kCrash) {
-    if (const std::string name = clause.Take("--name", "-n"); !name.empty()) condition.rule.rule.pattern = name;
+    if (const std::string name = clause.Take("--name", "-n"); !name.empty())
+      condition.rule.rule.pattern = name;
   } else {
     WEFT_TRY_VALUE(session, clause.Require("--session", "-s", "--session"));
     condition.session = session;
@@ -191,7 +203,8 @@ Result<> ParseRatePolicy(const std::string& policy, Action& action) {
   action.is_once = policy.starts_with("once-after:");
   const char* end = policy.data() + policy.size();
   const auto parsed = std::from_chars(policy.data() + (policy.find(':') + 1), end, action.rate);
-  if ((!action.is_once && !policy.starts_with("every:")) || parsed.ec != std::errc() || parsed.ptr != end || action.rate == 0)
+  if ((!action.is_once && !policy.starts_with("every:")) || parsed.ec != std::errc() ||
+      parsed.ptr != end || action.rate == 0)
     return Fail("'{}' is not a rate policy; write every:N or once-after:N, from 1", policy);
   return {};
 }
@@ -212,7 +225,8 @@ Result<> ParseSnapshot(Clause& clause, control::SnapshotOutput& output) {
 
 Result<Action> ParseAction(Clause& clause) {
   using Kind = Action::Kind;
-  if (clause.kind == "incr-map-value") return Fail("Weft has no maps for incr-map-value; `tracectl top` counts events");
+  if (clause.kind == "incr-map-value")
+    return Fail("Weft has no maps for incr-map-value; `tracectl top` counts events");
   WEFT_TRY_VALUE(kind, KindOf<Kind>(clause.kind, Action::kNames));
   Action action{kind};
   if (const std::string policy = clause.Take("--rate-policy"); !policy.empty())
@@ -232,11 +246,13 @@ Result<Action> ParseAction(Clause& clause) {
 }
 
 // Every option takes a value: --name=x, --name x, -nx or -n x.
-Result<std::pair<std::string, std::string>> TakeOption(std::span<const std::string> words, size_t& i) {
+Result<std::pair<std::string, std::string>> TakeOption(std::span<const std::string> words,
+                                                       size_t& i) {
   const std::string& word = words[i];
   const bool is_long = word.starts_with("--");
   const size_t end = is_long ? word.find('=') : 2;
-  if (end < word.size()) return std::pair(word.substr(0, end), word.substr(end + (is_long ? 1 : 0)));
+  if (end < word.size())
+    return std::pair(word.substr(0, end), word.substr(end + (is_long ? 1 : 0)));
   if (++i == words.size()) return Fail("{} needs a value", word);
   return std::pair(word, words[i]);
 }
@@ -260,14 +276,16 @@ Result<control::TriggerConfig> ParseTrigger(std::span<const std::string> words) 
       continue;
     }
     // A name that its clause has no use for is the trigger's.
-    const bool takes_name = current->kind == "snapshot-session" || current->kind.starts_with("event-") ||
-                            current->kind.starts_with("call-") || current->kind.starts_with("process-");
+    const bool takes_name =
+        current->kind == "snapshot-session" || current->kind.starts_with("event-") ||
+        current->kind.starts_with("call-") || current->kind.starts_with("process-");
     const bool is_own = name == "--owner-uid" || (name == "--name" && !takes_name);
     (is_own ? own : *current).options.push_back(option);
   }
 
   control::TriggerConfig config{own.Take("--name")};
-  if (const std::string owner = own.Take("--owner-uid"); !owner.empty() && control::ParseAttribute("uid", owner).value_or(-1) != geteuid())
+  if (const std::string owner = own.Take("--owner-uid");
+      !owner.empty() && control::ParseAttribute("uid", owner).value_or(-1) != geteuid())
     return Fail("--owner-uid must be your own: each user's triggers are in that user's daemon");
   WEFT_TRY(own.Finish());
   if (conditions.size() != 1 || actions.empty())

@@ -1,0 +1,117 @@
+// Attached probes as a source of events: which requests there are, which processes they are linked
+// to, and the draining of the ring.
+#pragma once
+
+#include <list>
+
+#include "attach/event_writer.h"
+#include "recording/proc_files.h"
+#include "schema/event_source.h"
+
+namespace weft::attach {
+
+class ProbeSource final : public EventSource {
+ public:
+  static Result<std::unique_ptr<ProbeSource>> Create(SourceOptions options);
+  ~ProbeSource() override;
+
+  // Finds its file as `pid` would, or with 0 as this process does, and links it to all that is
+  // watched. A short name also means any such file that a watched process loads.
+  Result<const Request*> Add(Request request, pid_t pid);
+  void Remove(const Request* request);
+  // The rules' patterns are globs of names, and the flags say which of entry and exit are wanted.
+  struct SystemCallRule {
+    EventRule rule;
+    bool takes_entry = true;
+    bool takes_exit = true;
+    bool operator==(const SystemCallRule&) const = default;
+  };
+  Result<> SetSystemCalls(const std::vector<SystemCallRule>& rules);
+
+  // Before any process is watched. `declarations` lasts until Finish.
+  void Start(Declarations& declarations);
+  // A gated process is held whenever it changes, and its owner then calls what follows. Any other
+  // is looked at from time to time. An error's code is ESRCH if it has gone.
+  Result<> Watch(pid_t pid, ProcessInfo::Origin origin, bool is_gated);
+  void Ungate(pid_t pid);
+  // Links hold on to the first thread, which is gone if another has called exec.
+  void OnExec(pid_t pid, bool needs_new_links);
+  void OnLibraries(pid_t pid);
+  void OnExit(pid_t pid, std::optional<int> wait_status);
+  void Unwatch(pid_t pid);
+  // In place of single processes.
+  Result<> WatchAll(bool is_on);
+
+  void AddDescriptors(std::vector<pollfd>& /*descriptors*/) const override {}
+  bool Service(bool flush) override;
+  void Finish() override;
+
+  std::vector<pid_t> Watched() const;
+  size_t process_count() const { return watched_.size() + found_.size(); }
+  // The specs whose file has not been found so far.
+  std::vector<std::string> UnfoundFiles() const;
+  bool has_selected_probes() const { return has_selected_probes_; }
+  // Of all that is planned, without fields unless asked for.
+  std::vector<EventClass> Classes(bool with_fields) const;
+  const Program& program() const { return *program_; }
+  const EventWriter& writer() const { return *writer_; }
+
+ private:
+  struct Entry {
+    Request request;
+    std::vector<std::shared_ptr<ProbeSet>> sets;
+  };
+  struct Process {
+    pid_t pid = 0;  // 0 for all.
+    uint32_t slot = 0;
+    EventWriter::Image image;
+    std::map<const ProbeSet*, Link> links;
+    // Unless it is gated.
+    ScopedFd exit;
+    std::optional<recording::ExecWatch> exec;
+    bool has_gone = false;
+    bool had_threads = false;
+    uint64_t reported_loss = 0;
+    uint64_t checked_time = 0;
+    std::set<std::pair<ino_t, std::string>> seen_files;
+  };
+
+  ProbeSource(SourceOptions options, std::unique_ptr<Program> program);
+
+  Result<> Plan(Entry& entry, FoundFile file);
+  Result<> LinkAll(Process& process);
+  void FindLibraries(Process& process, bool is_held);
+  void CloseLinks(Process& process);
+  void Drain(bool waits);
+  void Deliver(const WeftRecord& record);
+  Process* Found(const WeftRecord& record);
+  void ReportLoss(Process& process);
+  void Restart(Process& process, std::string_view name, uint64_t time);
+  void Retire(pid_t pid, bool has_ended, std::optional<int> wait_status);
+  void Review();
+  void Notice(const std::string& text) const { options_.on_notice(text); }
+
+  SourceOptions options_;
+  WeftSettings settings_;
+  std::unique_ptr<Program> program_;
+  SiteCatalog sites_;
+  std::optional<EventWriter> writer_;
+  LinkCloser closer_;
+  std::list<Entry> entries_;
+  bool has_selected_probes_ = false;
+  uint64_t drained_ = 0;
+
+  std::map<pid_t, Process> watched_;
+  std::vector<Process*> by_slot_ = {nullptr};
+  Process everyone_;
+  bool watches_all_ = false;
+  std::unordered_map<pid_t, Process> found_;             // By their events, while all are watched.
+  std::map<std::pair<pid_t, uint64_t>, bool> accepted_;  // With their owners, since the last flush.
+
+  probes::ProbeTable system_call_types_;
+  std::map<uint32_t, std::pair<std::vector<EventRule>, uint32_t>>
+      system_call_sites_;  // By control.
+  Link system_call_link_;
+};
+
+}  // namespace weft::attach

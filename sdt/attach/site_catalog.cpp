@@ -1,0 +1,223 @@
+#include "attach/site_catalog.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+
+namespace weft::attach {
+namespace {
+
+using functions::Site;
+using functions::Target;
+
+constexpr size_t kMaxRemarks = 6;
+// Where x86-64 keeps the return address, from the CFA.
+constexpr int32_t kFrameOffset = -8;
+
+WeftFetch ToFetch(const isa::Piece& piece) {
+  const isa::Operand& from = piece.from;
+  return {from.offset,
+          static_cast<uint16_t>(piece.offset),
+          static_cast<uint16_t>(piece.size),
+          from.base,
+          from.index,
+          from.scale,
+          from.in_memory ? uint8_t{kWeftInMemory} : from.first_byte};
+}
+
+// Leaves the entry, as a plain event without a provider.
+void Rename(Target& target, const std::string& name) {
+  target.group.kind = abi::GroupKind::kEvent;
+  target.group.provider.clear();
+  target.group.name = name;
+  std::erase_if(target.sites, [](const Site& site) {
+    return site.probe.role == abi::ProbeRole::kReturn ||
+           site.probe.role == abi::ProbeRole::kTailReturn;
+  });
+  for (Site& site : target.sites) site.probe.role = abi::ProbeRole::kPlain;
+}
+
+}  // namespace
+
+EventClass SiteInfo::Describe(const Site& one) const {
+  return table->Describe({&target->group, &one.probe});
+}
+
+bool SiteInfo::FiltersExits(const EventRule& rule) const {
+  const Site exit{.probe = {.role = abi::ProbeRole::kReturn}};
+  return !rule.filter.empty() && target->group.kind == abi::GroupKind::kFunction &&
+         rule.Matches(Describe(exit));
+}
+
+probes::EventFormat SiteInfo::Format(const Site& one, probes::Deref deref) const {
+  return probes::MakeEventFormat(*table, {&target->group, &one.probe}, deref);
+}
+
+Result<std::vector<Target>> FindTargets(functions::ProbeFile& file, const ProbeSpec& spec,
+                                        bool entry_only, std::vector<std::string>& remarks) {
+  const std::string& path = file.binary().path();
+  WEFT_TRY_VALUE(targets, spec.sdt_provider ? file.FindSdtProbes(*spec.sdt_provider, spec.what)
+                                            : file.FindFunctions(spec.what, spec.Provider(path)));
+  if (std::ranges::all_of(targets, [](const Target& target) { return target.sites.empty(); }))
+    return Fail("cannot probe {} in {}: {}", targets[0].group.name, path, targets[0].why_not);
+
+  std::vector<std::string> lines;
+  const auto add = [&](std::string line) {
+    if (lines.size() > kMaxRemarks || std::ranges::count(lines, line) == 0)
+      lines.push_back(std::move(line));
+  };
+  std::set<std::string_view> untyped;
+  for (const Target& target : targets) {
+    const std::string name = target.group.provider + ":" + target.group.name;
+    if (target.sites.empty()) add(fmt::format("{} is not probed: {}", name, target.why_not));
+    if (!target.sites.empty() && !target.has_types) untyped.insert(target.group.name);
+    for (const std::string& remark : target.remarks) {
+      if (!entry_only ||
+          !(remark.starts_with("retval") || remark.starts_with("some of its returns")))
+        add(fmt::format("{}: {}", name, remark));
+    }
+  }
+  if (lines.size() > kMaxRemarks) {
+    const size_t more = lines.size() - (kMaxRemarks - 1);
+    lines.resize(kMaxRemarks - 1);
+    lines.push_back(fmt::format("and {} more such remarks, which `tracectl list --attach {}` shows",
+                                more, path));
+  }
+  if (!untyped.empty()) {
+    remarks.push_back(fmt::format("{}: the values of {} are not shown: {}", path,
+                                  untyped.size() == 1 ? std::string(*untyped.begin())
+                                                      : fmt::format("{} functions", untyped.size()),
+                                  file.WhyUntyped()));
+  }
+  std::ranges::move(lines, std::back_inserter(remarks));
+  std::erase_if(targets, [](const Target& target) { return target.sites.empty(); });
+  return std::move(targets);
+}
+
+Result<uint32_t> SiteCatalog::Enter(SiteInfo info, WeftSite entry) {
+  const Site& site = *info.site;
+  std::vector<WeftFetch> fetches;
+  for (const isa::Piece& piece : site.fetches) {
+    fetches.push_back(ToFetch(piece));
+    if (piece.from.base != isa::kThreadPointer) continue;
+    entry.options |= kWeftNeedsThread;
+    program_.NeedThreadPointer();  // Without it, the fetch fails and the value is unavailable.
+  }
+  std::vector<abi::ReadStep> steps = info.Format(site, deref_).steps;
+  for (abi::ReadStep& step : steps) {
+    if (deref_ == probes::Deref::kNone && (step.options & abi::kVouched) == 0)
+      step.kind = abi::ReadKind{kWeftNoRead};
+  }
+  entry.condition = site.condition;
+  entry.words_size = 8 * site.probe.word_count;
+  entry.frame_register = site.cfa.base;
+  if (site.cfa.base != isa::kZero)
+    entry.frame_offset += static_cast<int32_t>(site.cfa.offset) + kFrameOffset;
+  if (site.probe.role == abi::ProbeRole::kTailReturn && !site.callee) {
+    entry.options |= kWeftIndirectTail;
+    const std::vector<functions::Range>& ranges = info.target->ranges;
+    for (size_t i = 0; i < std::min(ranges.size(), std::size(entry.inside)); ++i) {
+      // A jump to its own start is a call.
+      const uint64_t begin = ranges[i].begin + (i == 0 ? 1 : 0);
+      entry.inside[i] = {static_cast<int32_t>(begin - site.address),
+                         static_cast<uint32_t>(ranges[i].end - begin)};
+    }
+  }
+  WEFT_TRY_VALUE(number, program_.AddSite(entry, fetches, steps));
+  sites_.push_back(std::move(info));
+  return number;
+}
+
+Result<> SiteCatalog::EnterTarget(const Request& request, SiteInfo info,
+                                  std::map<uint64_t, size_t>& by_offset, ProbeSet& set) {
+  const functions::Binary& binary = info.file->binary();
+  // Just above the frame of its compiled-in probes, so that readers nest the two.
+  const int32_t shift =
+      info.target->group.kind == abi::GroupKind::kFunction && info.file->IsCompiledIn(*info.target)
+          ? 8
+          : 0;
+  uint32_t entry = 0;
+  for (const Site& site : info.target->sites) {
+    info.site = &site;
+    const bool is_first = &site == info.target->sites.data();
+    const auto takes = [&](const EventRule& rule) {
+      return rule.Matches(info.Describe(site)) || (is_first && info.FiltersExits(rule));
+    };
+    if (request.is_hold ? !is_first
+        : site.is_loop  ? entry == 0
+                        : std::ranges::none_of(*info.rules, takes)) {
+      continue;
+    }
+    const uint8_t options = (site.is_loop ? kWeftLoop : 0) | (request.is_hold ? kWeftHold : 0);
+    WEFT_TRY_VALUE(number,
+                   Enter(info, {.other = entry, .options = options, .frame_offset = shift}));
+    if (is_first) entry = number;
+    const uint64_t offset = binary.FileOffset(site.address).value_or(0);
+    const auto [place, is_new] = by_offset.try_emplace(offset, set.probes.size());
+    if (is_new) {
+      set.probes.push_back({offset,
+                            site.semaphore != 0 ? binary.FileOffset(site.semaphore).value_or(0) : 0,
+                            number});
+      continue;
+    }
+    uint32_t last = set.probes[place->second].site;
+    while (program_.site(last).next != 0) last = program_.site(last).next;
+    program_.site(last).next = number;
+  }
+  return {};
+}
+
+Result<std::shared_ptr<ProbeSet>> SiteCatalog::Plan(const Request& request, FoundFile found,
+                                                    std::vector<std::string>& remarks) {
+  struct stat status{};
+  if (fstat(found.fd.get(), &status) != 0) return FailErrno("cannot read {}", found.path);
+  File& file = files_[{status.st_dev, status.st_ino,
+                       status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec}];
+  if (!file.planned.insert(&request).second) return nullptr;
+  if (!file.probes) {
+    WEFT_TRY_VALUE(opened,
+                   functions::ProbeFile::Open(std::move(found.fd), found.path, found.root, deref_));
+    file.probes = std::move(opened);
+  }
+  std::vector<Target> targets;
+  if (request.is_hold) {
+    // Its types would only take time to read.
+    WEFT_TRY_VALUE(found_targets, file.probes->FindFunctions(request.spec.what + "(void)", ""));
+    targets = std::move(found_targets);
+  } else {
+    WEFT_TRY_VALUE(found_targets,
+                   FindTargets(*file.probes, request.spec, !request.event_name.empty(), remarks));
+    targets = std::move(found_targets);
+  }
+
+  auto set = std::make_shared<ProbeSet>(ProbeSet{found.path, file.probes->binary().OpenPath()});
+  const auto rules = std::make_shared<const std::vector<EventRule>>(request.rules);
+  std::map<uint64_t, size_t> by_offset;
+  for (Target& target : targets) {
+    if (target.sites.empty()) continue;
+    if (!request.event_name.empty()) {
+      Rename(target, request.event_name);
+    } else if (request.is_shared &&
+               !file.taken
+                    .emplace(target.group.kind, target.ranges.empty() ? target.sites[0].address
+                                                                      : target.ranges[0].begin)
+                    .second) {
+      continue;
+    }
+    WEFT_TRY(EnterTarget(request,
+                         {file.probes.get(), &file.probes->table(),
+                          std::make_shared<Target>(std::move(target)), nullptr, rules},
+                         by_offset, *set));
+  }
+  // Exits come first, so that no call is seen to begin whose end cannot be.
+  std::ranges::partition(set->probes, [&](const Probe& probe) {
+    return Find(probe.site)->site->probe.role != abi::ProbeRole::kEntry;
+  });
+  return set;
+}
+
+void SiteCatalog::Forget(const Request& request) {
+  for (auto& [identity, file] : files_) file.planned.erase(&request);
+}
+
+}  // namespace weft::attach

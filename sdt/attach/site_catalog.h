@@ -1,0 +1,84 @@
+// Enters sites into the program's tables, and knows how to turn their records into events.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+
+#include "attach/probe_spec.h"
+#include "attach/program.h"
+#include "functions/probe_file.h"
+#include "schema/event_rule.h"
+
+namespace weft::attach {
+
+// One --probe, or one rule of a channel.
+struct Request {
+  ProbeSpec spec;
+  // If set, it makes one plain event of this name, on entry, as LTTng's probes do.
+  std::string event_name;
+  std::vector<EventRule> rules;
+  bool is_hold = false;  // It makes no events, but holds its thread at the gate.
+  // Its rules are those of all such requests, so a function that two of them name is probed once.
+  bool is_shared = false;
+};
+
+// What one request comes to in one file.
+struct ProbeSet {
+  std::string path;
+  std::string open_path;
+  std::vector<Probe> probes;
+};
+
+struct SiteInfo {
+  functions::ProbeFile* file = nullptr;  // Null for a system call.
+  probes::ProbeTable* table = nullptr;
+  std::shared_ptr<const functions::Target> target;
+  const functions::Site* site = nullptr;
+  std::shared_ptr<const std::vector<EventRule>> rules;
+
+  // Whether a rule takes exits of the function by a filter, which may be about its arguments.
+  bool FiltersExits(const EventRule& rule) const;
+  // The class and format of `site`, or of a variant of it or of its entry.
+  EventClass Describe(const functions::Site& one) const;
+  probes::EventFormat Format(const functions::Site& one, probes::Deref deref) const;
+};
+
+class SiteCatalog {
+ public:
+  SiteCatalog(Program& program, probes::Deref deref) : program_(program), deref_(deref) {}
+
+  // Null if the request has been planned for that file already. `remarks` gets what the user should
+  // know.
+  Result<std::shared_ptr<ProbeSet>> Plan(const Request& request, FoundFile found,
+                                         std::vector<std::string>& remarks);
+  // Before a request is destroyed.
+  void Forget(const Request& request);
+
+  Result<uint32_t> Enter(SiteInfo info, WeftSite site);
+  const SiteInfo* Find(uint32_t number) const {
+    return number - 1 < sites_.size() ? &sites_[number - 1] : nullptr;
+  }
+
+ private:
+  struct File {
+    std::unique_ptr<functions::ProbeFile> probes;
+    std::set<const Request*> planned;
+    std::set<std::pair<abi::GroupKind, uint64_t>> taken;  // By shared requests.
+  };
+
+  Result<> EnterTarget(const Request& request, SiteInfo info, std::map<uint64_t, size_t>& by_offset,
+                       ProbeSet& set);
+
+  Program& program_;
+  probes::Deref deref_;
+  std::map<std::tuple<dev_t, ino_t, int64_t>, File> files_;
+  std::deque<SiteInfo> sites_;
+};
+
+// The targets of a spec in a file, at least one of which can be probed, and lines on the rest.
+Result<std::vector<functions::Target>> FindTargets(functions::ProbeFile& file,
+                                                   const ProbeSpec& spec, bool entry_only,
+                                                   std::vector<std::string>& remarks);
+
+}  // namespace weft::attach
