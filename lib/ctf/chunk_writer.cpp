@@ -26,16 +26,19 @@ size_t CpuCount() {
 
 }  // namespace
 
-ChunkWriter::ChunkWriter(std::string folder, std::shared_ptr<Lineage> lineage, uint64_t start_time,
-                         std::string classes)
+ChunkWriter::ChunkWriter(std::string folder, std::shared_ptr<Lineage> lineage, uint64_t start_time)
     : folder_(std::move(folder)),
       reserve_path_(fmt::format("{}/{}", folder_, kReserveName)),
       lineage_(std::move(lineage)),
       metadata_(folder_, *lineage_),
       files_(folder_, *lineage_),
       start_time_(start_time),
-      last_time_(start_time) {
-  metadata_.Inherit(std::move(classes));
+      last_time_(start_time) {}
+
+void ChunkWriter::Succeed(ChunkWriter& earlier) {
+  static_cast<void>(earlier.Advance(0));
+  metadata_.Inherit(earlier.metadata_.ClassBlocks());
+  starts_settled_ = earlier.is_settled_;
 }
 
 ChunkWriter::~ChunkWriter() {
@@ -66,6 +69,7 @@ Result<> ChunkWriter::Start() {
   if (metadata_.is_open()) {
     static_cast<void>(HoldReserve());
     compact_size_ = metadata_.size();
+    if (std::exchange(starts_settled_, false)) static_cast<void>(Settle(start_time_));
   } else {
     rmdir(index_folder.c_str());
   }
@@ -73,10 +77,10 @@ Result<> ChunkWriter::Start() {
 }
 
 ChunkState ChunkWriter::Save() {
-  static_cast<void>(Advance(0));
+  if (metadata_.is_open()) static_cast<void>(Advance(0));
   ChunkState state{folder_,        start_time_,          last_time_,
                    settled_time_,  unstored_.begin_time, unstored_.end_time,
-                   unstored_.lost, metadata_.is_open(),  is_settled_};
+                   unstored_.lost, metadata_.is_open(),  is_settled_ || starts_settled_};
   for (uint32_t stream = 0; stream < files_.count(); ++stream) {
     state.streams.push_back(files_[stream]);
   }
@@ -90,6 +94,7 @@ Result<> ChunkWriter::Restore(ChunkState state) {
   if (!state.is_started) {
     std::error_code ignored;
     std::filesystem::remove_all(folder_, ignored);
+    starts_settled_ = state.is_settled;
     static_cast<void>(Start());
     return {};
   }
@@ -224,6 +229,7 @@ EndNote ChunkWriter::Totalled(uint64_t time) const {
     }
   }
   std::ranges::sort(end.files, {}, &FileSize::name);
+  if (is_cut_off_) end.cut_off_time = std::max(start_time_, settled_time_);
   return end;
 }
 
@@ -248,6 +254,12 @@ Result<> ChunkWriter::Settle(uint64_t time) {
   is_settled_ = is_settled_ || written;
   last_time_ = end.time;
   return Status();
+}
+
+void ChunkWriter::CutOff() {
+  if (is_settled_) return;
+  is_cut_off_ = true;
+  static_cast<void>(Settle(settled_time_));
 }
 
 Result<> ChunkWriter::Resume() {

@@ -36,10 +36,11 @@ struct ChunkState {
 // that come meanwhile are counted as lost.
 class ChunkWriter final : public TraceSink {
  public:
-  // `classes` are the blocks of those that earlier chunks have declared.
-  ChunkWriter(std::string folder, std::shared_ptr<Lineage> lineage, uint64_t start_time,
-              std::string classes = {});
+  ChunkWriter(std::string folder, std::shared_ptr<Lineage> lineage, uint64_t start_time);
   ~ChunkWriter() override;
+
+  // Before Start: takes over the classes of the chunk before, and is whole if that is.
+  void Succeed(ChunkWriter& earlier);
 
   // One of these comes first. Restore undoes what was written after `state` was saved, and the
   // lineage's classes and the processes are then declared again.
@@ -63,6 +64,8 @@ class ChunkWriter final : public TraceSink {
 
   // Makes the folder a whole trace. Writing may go on.
   Result<> Settle(uint64_t time);
+  // The same, for one whose later events may never come.
+  void CutOff();
   // Stores the packets that wait for the end of a pass.
   void StoreHeld();
   void Refuse(const Error& error);
@@ -76,11 +79,11 @@ class ChunkWriter final : public TraceSink {
   Gap TakeUnstored();
 
   bool Knows(uint32_t process) const { return pids_.contains(process); }
-  std::string ClassBlocks() const { return metadata_.ClassBlocks(); }
+
   void CloseDescriptors() { files_.CloseDescriptors(); }
   size_t held_bytes() const;
   uint64_t removed_bytes() const { return files_.removed_bytes(); }
-  bool is_settled() const { return is_settled_; }
+
   uint64_t start_time() const { return start_time_; }
   const std::string& folder() const { return folder_; }
   const std::optional<Error>& failure() const { return failure_; }
@@ -139,6 +142,8 @@ class ChunkWriter final : public TraceSink {
   Gap unstored_{.process = kAnyProcess, .begin_time = UINT64_MAX};
   std::optional<Error> failure_;
   bool is_settled_ = false;
+  bool starts_settled_ = false;
+  bool is_cut_off_ = false;
   bool is_closed_ = false;
 };
 

@@ -198,6 +198,7 @@ bool EventMerger::Fill(EventBatch& batch) {
   batch.buffers.clear();
   batch.gaps.clear();
   batch.count = 0;
+  batch.events.resize(EventBatch::kCapacity);
   ++batch_number_;
   loaded_bytes_ = 0;
 

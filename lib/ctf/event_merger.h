@@ -15,7 +15,7 @@ using PacketBuffer = std::shared_ptr<std::vector<uint8_t>>;
 struct EventBatch {
   static constexpr size_t kCapacity = 16384;
 
-  std::vector<Event> events = std::vector<Event>(kCapacity);
+  std::vector<Event> events;
   size_t count = 0;
   std::vector<std::pair<size_t, Gap>> gaps;  // Each with the number of events before it.
   std::vector<PacketBuffer> buffers;         // Keep the events' bodies alive.

@@ -51,8 +51,8 @@ class WriterObserver {
   virtual ~WriterObserver() = default;
   virtual void OnMetadata(std::string_view blocks) = 0;
   // `file` in `folder` now ends with this packet.
-  virtual void OnPacket(const std::string& folder, const StoredFile& file,
-                        const PacketHead& head) = 0;
+  virtual void OnPacket(const std::string& folder, const StoredFile& file, const PacketHead& head,
+                        uint64_t lost) = 0;
   virtual void OnMoved(const std::string& from, const std::string& to) = 0;
 };
 

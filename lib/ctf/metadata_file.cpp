@@ -28,6 +28,7 @@ Result<> MetadataFile::Create(const TraceNote& trace) {
   AppendBlock(text, trace);
   Result<> written = Append(text + inherited_);
   if (written) {
+    if (lineage_.observer != nullptr) lineage_.observer->OnMetadata(inherited_);
     inherited_ = {};
   } else {
     // Half a trace would only be in the way of the next try.

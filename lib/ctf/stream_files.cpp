@@ -163,7 +163,7 @@ Result<> StreamFiles::Append(uint32_t number, PacketHead head, Bytes body, uint6
   stream.now.discarded = head.discarded;
   ++stream.now.sequence;
   if (stream.unwritten_index.size() >= kMaxUnwrittenIndex) FlushIndex(number);
-  if (lineage_.observer != nullptr) lineage_.observer->OnPacket(folder_, file, head);
+  if (lineage_.observer != nullptr) lineage_.observer->OnPacket(folder_, file, head, lost);
   return {};
 }
 

@@ -52,7 +52,9 @@ Result<> ChunkedTrace::Restore(TraceState state) {
   return {};
 }
 
-void ChunkedTrace::Start(ctf::ChunkWriter& writer) const {
+void ChunkedTrace::StartNewest() {
+  if (!std::exchange(has_unstarted_, false)) return;
+  ctf::ChunkWriter& writer = *chunks_.back().writer;
   static_cast<void>(writer.Start());
   if (refusal_) writer.Refuse(*refusal_);
 }
@@ -60,14 +62,10 @@ void ChunkedTrace::Start(ctf::ChunkWriter& writer) const {
 // Every chunk declares every class so far: babeltrace2 reads them all with one chunk's metadata.
 void ChunkedTrace::BeginChunk(uint64_t id, std::string folder, uint64_t time) {
   const bool is_first = chunks_.empty();
-  // Observers hear of a class once, from the chunk that was current when it came.
-  if (!is_first) static_cast<void>(chunks_.back().writer->Advance(0));
-  auto writer = std::make_unique<ctf::ChunkWriter>(
-      std::move(folder), lineage_, time, is_first ? "" : chunks_.back().writer->ClassBlocks());
-  Start(*writer);
-  // A session that has stopped stays whole.
-  if (!is_first && chunks_.back().writer->is_settled()) static_cast<void>(writer->Settle(time));
+  auto writer = std::make_unique<ctf::ChunkWriter>(std::move(folder), lineage_, time);
+  if (!is_first) writer->Succeed(*chunks_.back().writer);
   chunks_.push_back({id, is_first && id == 0 ? 0 : time, std::move(writer)});
+  has_unstarted_ = true;
 }
 
 void ChunkedTrace::Retire(ctf::ChunkWriter& writer) {
@@ -89,19 +87,18 @@ std::string ChunkedTrace::EndChunk(uint64_t id, uint64_t time, std::optional<Err
   return writer->folder();
 }
 
-std::string ChunkedTrace::Clear(std::string folder, uint64_t time) {
+std::string ChunkedTrace::Clear(uint64_t time) {
   Chunk& chunk = chunks_.back();
-  static_cast<void>(chunk.writer->Advance(0));
   cleared_time_ = std::max(time, chunk.floor);
-  auto old = std::exchange(
-      chunk.writer, std::make_unique<ctf::ChunkWriter>(std::move(folder), lineage_, cleared_time_,
-                                                       chunk.writer->ClassBlocks()));
+  const auto old = std::exchange(
+      chunk.writer,
+      std::make_unique<ctf::ChunkWriter>(chunk.writer->folder(), lineage_, cleared_time_));
+  chunk.writer->Succeed(*old);
   Retire(*old);
   old->Abandon();
+  has_unstarted_ = true;
   return old->folder();
 }
-
-void ChunkedTrace::StartCleared() { Start(*chunks_.back().writer); }
 
 Result<> ChunkedTrace::Settle(uint64_t time) {
   return chunks_.empty() ? Result<>() : chunks_.back().writer->Settle(time);

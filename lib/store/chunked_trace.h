@@ -51,10 +51,10 @@ class ChunkedTrace final : public TraceSink {
   void BeginChunk(uint64_t id, std::string folder, uint64_t time);
   // Closes the oldest chunk if it is `id`, and returns its folder, or else nothing.
   std::string EndChunk(uint64_t id, uint64_t time, std::optional<Error>& error);
-  // Replaces the newest chunk with one in `folder`, which is not written until StartCleared.
-  // Returns the folder of the old one.
-  std::string Clear(std::string folder, uint64_t time);
-  void StartCleared();
+  // Replaces the newest chunk with an empty one, and returns the folder, for the caller to empty.
+  std::string Clear(uint64_t time);
+  // BeginChunk and Clear write nothing until this.
+  void StartNewest();
   Result<> Settle(uint64_t time);
   Result<> Regenerate(int64_t epoch_offset);
   // Counts events as lost, until it is called without an error.
@@ -78,6 +78,8 @@ class ChunkedTrace final : public TraceSink {
   bool is_closed() const { return is_closed_; }
   const std::string& subfolder() const { return subfolder_; }
   const ctf::Lineage& lineage() const { return *lineage_; }
+  std::shared_ptr<const ctf::Lineage> shared_lineage() const { return lineage_; }
+  bool Has(uint32_t process) const { return processes_.entries().contains(process); }
   size_t process_count() const { return processes_.entries().size(); }
   // Those that are open, the oldest first.
   std::vector<ctf::ChunkWriter*> Writers() const;
@@ -92,7 +94,6 @@ class ChunkedTrace final : public TraceSink {
 
   void Introduce(ctf::ChunkWriter& writer, uint32_t process) const;
   void Retire(ctf::ChunkWriter& writer);
-  void Start(ctf::ChunkWriter& writer) const;
 
   std::string subfolder_;
   std::shared_ptr<ctf::Lineage> lineage_;
@@ -106,6 +107,7 @@ class ChunkedTrace final : public TraceSink {
   uint64_t retry_time_ = 0;
   std::optional<Error> refusal_;
   bool is_closed_ = false;
+  bool has_unstarted_ = false;
 };
 
 }  // namespace weft::store

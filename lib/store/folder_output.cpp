@@ -76,7 +76,7 @@ FolderOutput::FolderOutput(std::string path)
     : path_(std::move(path)), epoch_offset_(ctf::MeasureEpochOffset()) {}
 
 FolderState FolderOutput::Save() {
-  FolderState state{current_, rotating_, epoch_offset_, {}, moves_};
+  FolderState state{current_, rotating_, epoch_offset_, {}, moves_, is_closed_};
   for (const auto& trace : traces_) state.traces.push_back(trace->Save());
   return state;
 }
@@ -92,7 +92,9 @@ Result<> FolderOutput::Restore(FolderState state,
     ChunkedTrace& restored = NewTrace(trace.subfolder, trace.note, next_observer());
     WEFT_TRY(restored.Restore(std::move(trace)));
   }
-  return {};
+  // It may have died between two chunks that were both due.
+  FinishRotations();
+  return state.is_closed ? Close(0) : Result<>();
 }
 
 std::string FolderOutput::WallTime(uint64_t time) const {
@@ -135,6 +137,7 @@ Result<ChunkedTrace*> FolderOutput::AddTrace(const std::string& subfolder,
   ChunkedTrace& trace = NewTrace(subfolder, note, observer);
   trace.BeginChunk(current_.id, ClaimFolder(subfolder),
                    current_.id == 0 ? note.start_time : current_.begin_time);
+  Commit();
   return &trace;
 }
 
@@ -172,6 +175,7 @@ Result<uint64_t> FolderOutput::Rotate(uint64_t time) {
     if (!trace->is_closed()) trace->BeginChunk(current_.id, ClaimFolder(trace->subfolder()), time);
   }
   const uint64_t id = current_.id - 1;
+  Commit();
   FinishRotations();
   return id;
 }
@@ -220,12 +224,19 @@ void FolderOutput::Archive(const ChunkSpan& chunk) {
   before_moves_();
   if (const Result<> made = MakeMoves(); !made) {
     finished.error = made.error();
-    if (!finished_.empty()) finished_.back() = finished;
+    if (!finished_.empty() && finished_.back().id == finished.id) finished_.pop_back();
+    finished_.push_back(finished);
     return;
   }
   for (const auto& [observer, move] : moved) {
     if (observer != nullptr) observer->OnMoved(move.from, move.to);
   }
+}
+
+// A new chunk is saved before it has files, or a restored session would find them in its way.
+void FolderOutput::Commit() {
+  before_moves_();
+  for (const auto& trace : traces_) trace->StartNewest();
 }
 
 Result<> FolderOutput::MakeMoves() {
@@ -254,19 +265,13 @@ std::vector<FinishedRotation> FolderOutput::TakeFinishedRotations() {
 }
 
 Result<> FolderOutput::Clear(uint64_t time) {
-  std::vector<std::pair<ChunkedTrace*, bool>> cleared;
   for (const auto& trace : traces_) {
     if (trace->is_closed()) continue;
-    const ctf::ChunkWriter& writer = *trace->Writers().back();
-    cleared.emplace_back(trace.get(), writer.is_settled());
-    moves_.push_back({trace->Clear(writer.folder(), time)});
+    moves_.push_back({trace->Clear(time)});
   }
   before_moves_();
   Result<> removed = MakeMoves();
-  for (const auto& [trace, was_settled] : cleared) {
-    trace->StartCleared();
-    if (was_settled) static_cast<void>(trace->Settle(time));
-  }
+  for (const auto& trace : traces_) trace->StartNewest();
   return removed;
 }
 
@@ -287,6 +292,7 @@ Result<> FolderOutput::Regenerate(int64_t epoch_offset) {
 
 Result<> FolderOutput::Close(uint64_t time) {
   if (std::exchange(is_closed_, true)) return {};
+  if (current_.id != 0 && current_.end_time != 0) return {};  // Restored, and archived already.
   for (const auto& trace : traces_) static_cast<void>(trace->Close(time));
   FinishRotations();
   std::optional<Error> error;
@@ -296,7 +302,7 @@ Result<> FolderOutput::Close(uint64_t time) {
     for (const auto& trace : traces_) {
       if (trace->failure()) error = trace->failure();
     }
-    current_.end_time = std::max(time, current_.begin_time);
+    current_.end_time = std::max({time, current_.begin_time, uint64_t{1}});
     Archive(current_);
     if (!finished_.empty() && finished_.back().error) error = finished_.back().error;
   }

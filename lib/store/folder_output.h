@@ -32,8 +32,9 @@ struct FolderState {
   int64_t epoch_offset = 0;
   std::vector<TraceState> traces;
   std::vector<Move> moves;  // Which may not have been made yet.
+  bool is_closed = false;
 
-  auto Members() { return std::tie(current, rotating, epoch_offset, traces, moves); }
+  auto Members() { return std::tie(current, rotating, epoch_offset, traces, moves, is_closed); }
 };
 
 class FolderOutput final : public SessionOutput {
@@ -41,7 +42,7 @@ class FolderOutput final : public SessionOutput {
   // `path` is absolute, and exists.
   explicit FolderOutput(std::string path);
 
-  // Restore undoes whatever was written after Save, which Rotate and Clear would prevent. So
+  // Restore undoes whatever was written after Save, but not the making and moving of folders. So
   // `before_moves` is called first, to save the state again.
   void OnMoves(std::function<void()> before_moves) { before_moves_ = std::move(before_moves); }
   FolderState Save();
@@ -51,10 +52,9 @@ class FolderOutput final : public SessionOutput {
   Result<ChunkedTrace*> AddTrace(const std::string& subfolder, const ctf::TraceNote& note,
                                  ctf::WriterObserver* observer);
   Result<> Regenerate(int64_t epoch_offset);
-  // For a session whose earlier chunks are elsewhere.
-  void SkipRotations(uint64_t count) { current_.id = count; }
+  uint64_t next_rotation() const { return current_.id; }
   const std::vector<std::unique_ptr<ChunkedTrace>>& traces() const { return traces_; }
-  const std::vector<FinishedRotation>& finished_rotations() const { return finished_; }
+
   size_t rotations_in_progress() const { return rotating_.size(); }
 
   Result<std::unique_ptr<TraceSink>> OpenTrace(const std::string& subfolder,
@@ -77,6 +77,7 @@ class FolderOutput final : public SessionOutput {
                          ctf::WriterObserver* observer);
   void FinishRotations();
   void Archive(const ChunkSpan& chunk);
+  void Commit();
   Result<> MakeMoves();
 
   std::string path_;

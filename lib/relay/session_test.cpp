@@ -1,0 +1,164 @@
+// A relay that dies at any step, and is given the steps since its checkpoint again, ends with the
+// same events as one that lives.
+#include <filesystem>
+
+#include <gmock/gmock.h>
+
+#include "ctf/folder_snapshot.h"
+#include "relay/session_table.h"
+#include "store/session_fixture.h"
+
+namespace weft::relay {
+namespace {
+
+namespace fs = std::filesystem;
+using ctf::Collected;
+using ctf::TemporaryFolder;
+
+// Writes down a session's steps.
+class Script final : public SessionOutput {
+ public:
+  Result<std::unique_ptr<TraceSink>> OpenTrace(const std::string& subfolder,
+                                               uint64_t start_time) override {
+    WEFT_TRY(Add(wire::OpenTrace{0, subfolder, ctf::DescribeTrace(start_time)}));
+    return std::make_unique<Sink>(*this);
+  }
+  Result<uint64_t> Rotate(uint64_t time) override {
+    WEFT_TRY(Add(wire::Rotate{rotations, time}));
+    return rotations++;
+  }
+  std::vector<FinishedRotation> TakeFinishedRotations() override { return {}; }
+  Result<> Clear(uint64_t time) override { return Add(wire::Clear{time}); }
+  Result<> Settle(uint64_t time) override { return Add(wire::Settle{time}); }
+  Result<> Close(uint64_t time) override { return Add(wire::Close{time}); }
+  bool IsPending() const override { return false; }
+  std::string Trouble() const override { return {}; }
+  std::string Location() const override { return {}; }
+
+  std::vector<std::string> steps;
+  uint64_t rotations = 0;
+
+ private:
+  struct Sink final : TraceSink {
+    explicit Sink(Script& owner) : script(owner) {}
+    Result<> DeclareChannel(const ChannelInfo& c) override {
+      return script.Add(wire::DeclareChannel{0, c});
+    }
+    Result<> DeclareClass(uint32_t id, const EventClass& e) override {
+      return script.Add(wire::DeclareClass{0, {id, e}});
+    }
+    Result<> DeclareProcess(const ProcessInfo& p) override {
+      return script.Add(wire::DeclareProcess{0, p});
+    }
+    Result<> NameThread(uint32_t p, int32_t tid, const std::string& name) override {
+      return script.Add(wire::NameThread{0, p, tid, name});
+    }
+    Result<> AddNotice(const std::string&) override { return {}; }
+    Result<> WritePacket(const Packet& p) override { return script.Add(wire::WritePacket{0, p}); }
+    Result<> WriteGap(const Gap& gap) override { return script.Add(wire::WriteGap{0, gap}); }
+    Result<> Advance(uint64_t time) override { return script.Add(wire::Advance{0, time}); }
+    Result<> Close(uint64_t) override { return {}; }
+    SinkTotals Totals() const override { return {}; }
+    Script& script;
+  };
+
+  Result<> Add(const wire::Message& step) {
+    steps.push_back(wire::EncodeFrame(step));
+    return {};
+  }
+};
+
+Script WriteScript(uint32_t seed) {
+  Script script;
+  std::mt19937 random(seed);
+  store::TestSession session(script, seed,
+                             seed % 2 == 0 ? ChannelInfo{0, "c"} : ChannelInfo{0, "c", 1000, 2});
+  for (int pass = 0; pass < 20; ++pass) {
+    if (random() % 8 == 0) static_cast<void>(script.Rotate(session.now + 500));
+    session.Deliver(/*with_gaps=*/true);
+    if (random() % 10 == 0) static_cast<void>(script.Clear(session.now));
+    if (random() % 10 == 0) static_cast<void>(script.Settle(session.now));
+  }
+  static_cast<void>(script.Close(session.now));
+  return script;
+}
+
+// Returns the rotations that were reported.
+size_t Play(const Script& script, const std::string& folder, uint32_t seed, bool dies) {
+  std::mt19937 random(seed);
+  const Settings settings{.output = folder};
+  const wire::Hello hello{.session_id = std::string(16, 'i'), .host = "h", .name = "s"};
+  fs::create_directories(folder);
+  for (;;) {
+    auto table = std::make_unique<SessionTable>(settings);
+    if (random() % 2 == 0) table->Tidy();
+    bool is_fresh = false;
+    Session& session = *table->Load(hello, is_fresh).value()->session;
+    EXPECT_EQ(session.record().folder, "h/s");
+    size_t next = session.stored_steps();
+    for (size_t i = 0; i < next; ++i) {
+      std::string frame = script.steps[i];
+      frame[5] = wire::kRepeated;
+      if (frame[4] <= wire::TypeOf<wire::NameThread>()) {
+        EXPECT_TRUE(session.Apply({ctf::TextBytes(frame)}));
+      }
+    }
+    for (size_t life = dies ? random() % 80 : SIZE_MAX; life > 0 && next < script.steps.size();
+         --life) {
+      const Result<> applied = session.Apply({ctf::TextBytes(script.steps[next++])});
+      EXPECT_TRUE(applied) << applied.error().message;
+      if (random() % 30 == 0) session.Commit(true);
+    }
+    if (next < script.steps.size()) continue;
+    session.Commit(true);
+    EXPECT_EQ(session.TakeStatus(true)->trouble, "");
+    return session.TakeStatus(true)->rotations.size();
+  }
+}
+
+TEST(Session, ARelayThatDiesAtRandomStoresEachEventOnce) {
+  for (uint32_t seed = 0; seed < 30; ++seed) {
+    SCOPED_TRACE(seed);
+    const TemporaryFolder temp;
+    const Script script = WriteScript(seed);
+    const size_t chunks = script.rotations > 0 ? script.rotations + 1 : 0;
+    ASSERT_EQ(Play(script, temp / "lives", seed, false), chunks);
+    ASSERT_EQ(Play(script, temp / "dies", seed, true), chunks);
+    const Collected expected(temp / "lives");
+    const Collected found(temp / "dies");
+    ASSERT_TRUE(store::IsWhole(expected));
+    ASSERT_TRUE(store::IsWhole(found));
+    if (seed % 2 == 0) {
+      ASSERT_EQ(store::Times(found), store::Times(expected));
+      ASSERT_EQ(found.lost, expected.lost);
+      continue;
+    }
+    // Which streams packets go to, and so which are removed, depends on what the writer remembers.
+    const auto totals = [](const Collected& read) {
+      uint64_t sum = 0;
+      for (const ctf::Chunk& chunk : read.trace->chunks) {
+        const ctf::Snapshot snapshot = ctf::TakeSnapshot(chunk.folder).value();
+        sum += snapshot.metadata.End()->events + snapshot.metadata.End()->removed_events;
+      }
+      return sum;
+    };
+    ASSERT_EQ(totals(found), totals(expected));
+    const std::vector<uint64_t> times = store::Times(found);
+    ASSERT_EQ(std::ranges::adjacent_find(times), times.end());
+  }
+}
+
+TEST(Folders, NoSessionLandsInOrOnAnother) {
+  const TemporaryFolder temp;
+  const Settings settings{.output = temp / ""};
+  const Folders folders(settings);
+  EXPECT_EQ(folders.Claim({.host = "h", .name = "s"}), "h/s");
+  EXPECT_EQ(folders.Claim({.host = "h", .name = "s"}), "h/s-2");
+  EXPECT_EQ(folders.Claim({.host = "h", .name = "t", .path = "s/ust"}), "h/s-3/ust");
+  EXPECT_EQ(folders.Claim({.folder_key = "k", .host = "h", .name = "s"}), "h/s-4");
+  EXPECT_EQ(folders.Claim({.folder_key = "k", .host = "h", .name = "s"}), "h/s-4");
+  EXPECT_EQ(folders.Claim({.folder_key = "l", .host = "h", .name = "s"}), "h/s-5");
+}
+
+}  // namespace
+}  // namespace weft::relay
