@@ -17,6 +17,7 @@ constexpr size_t kMaxUnwrittenMetadata = size_t{256} << 10;
 constexpr size_t kMaxChannels = 4096;
 // Given back when the disk fills, so that the loss and the end can still be recorded.
 constexpr off_t kReserveSize = 32 << 10;
+constexpr uint64_t kIdleAnnouncePeriod = 200'000'000;
 constexpr uint64_t kMinCompactedGrowth = 64 << 10;
 
 size_t CpuCount() {
@@ -186,12 +187,22 @@ Result<> ChunkWriter::Advance(uint64_t time) {
   for (const uint32_t process : std::exchange(released_, {})) pids_.erase(process);
   if (!failure_) Check(metadata_.Flush());
   files_.FlushIndexes();
+  if (time > settled_time_) Announce(time);
   if (failure_) return Status();
   settled_time_ = std::max(settled_time_, time);
   if (metadata_.size() > compact_size_ + std::max(compact_size_ / 2, kMinCompactedGrowth)) {
     DropUnneededNotes();
   }
   return {};
+}
+
+// For those who follow the folder. A reader takes the time if its two copies agree.
+void ChunkWriter::Announce(uint64_t time) {
+  if (announced_time_ > last_time_ && time < announced_time_ + kIdleAnnouncePeriod) return;
+  announced_time_ = time;
+  const uint64_t twice[] = {time, time};
+  if (const auto fd = OpenFile(reserve_path_, O_WRONLY | O_NOFOLLOW))
+    static_cast<void>(WriteAll(fd->get(), AsBytes(twice), reserve_path_));
 }
 
 // Where files are limited, the metadata must not grow with every process that there ever was.

@@ -117,6 +117,7 @@ class ChunkWriter final : public TraceSink {
   Result<> StoreGap(const Gap& gap);
   void StoreUnstored();
   void CountUnstored(uint64_t begin_time, uint64_t end_time, uint64_t count);
+  void Announce(uint64_t time);
   void DropUnneededNotes();
   EndNote Totalled(uint64_t time) const;
 
@@ -137,6 +138,7 @@ class ChunkWriter final : public TraceSink {
   uint64_t start_time_;
   uint64_t last_time_;
   uint64_t settled_time_ = 0;
+  uint64_t announced_time_ = 0;
   uint64_t events_ = 0;
   uint64_t lost_ = 0;
   Gap unstored_{.process = kAnyProcess, .begin_time = UINT64_MAX};

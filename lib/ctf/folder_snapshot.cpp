@@ -87,6 +87,15 @@ void ListStreams(const std::string& folder, const std::map<std::string, Listed>&
 
 }  // namespace
 
+uint64_t ReadSettledTime(const std::string& folder) {
+  const Result<ScopedFd> fd =
+      OpenFile(fmt::format("{}/{}", folder, kReserveName), O_RDONLY | O_NONBLOCK);
+  uint64_t twice[2] = {};
+  return fd && read(fd->get(), twice, sizeof twice) == sizeof twice && twice[0] == twice[1]
+             ? twice[0]
+             : 0;
+}
+
 Result<Snapshot> TakeSnapshot(const std::string& folder, KnownClasses* known) {
   Snapshot snapshot{.is_being_written = IsBeingWritten(folder)};
   // Sizes come first: the metadata, read later, then covers every packet within them.

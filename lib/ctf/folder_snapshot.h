@@ -19,6 +19,9 @@ struct Snapshot {
   std::optional<uint64_t> removed_until;  // A limit on files has removed events before this time.
 };
 
+// Up to what time the recorder of `folder` says that it has stored all events. 0 if it does not.
+uint64_t ReadSettledTime(const std::string& folder);
+
 Result<Snapshot> TakeSnapshot(const std::string& folder, KnownClasses* known = nullptr);
 
 }  // namespace weft::ctf

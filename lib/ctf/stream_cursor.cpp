@@ -64,9 +64,13 @@ void StreamCursor::Seek(uint64_t time) {
       passed->offset + passed->head.size() > file_->size) {
     return;
   }
-  offset_ = passed->offset + passed->head.size();
-  last_time_ = passed->head.end_time;
-  next_sequence_ = passed->head.sequence + 1;
+  ResumeAfter(*passed);
+}
+
+void StreamCursor::ResumeAfter(const PacketAt& packet) {
+  offset_ = std::min(file_->size, packet.offset + packet.head.size());
+  last_time_ = packet.head.end_time;
+  next_sequence_ = packet.head.sequence + 1;
 }
 
 std::vector<PacketAt> StreamCursor::IndexedGaps() {

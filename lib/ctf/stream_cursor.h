@@ -54,6 +54,9 @@ class StreamCursor {
   // only a hint: a wrong one passes fewer.
   void Seek(uint64_t time);
 
+  // Goes on after a packet that an earlier cursor on this file has returned.
+  void ResumeAfter(const PacketAt& packet);
+
   // The next packet whose head is sound.
   std::optional<PacketAt> Next();
 

@@ -124,8 +124,8 @@ bool RelayLink::IsConnected() const {
 
 bool RelayLink::IsPending() const {
   const std::scoped_lock lock(mutex_);
-  return log_.acknowledged() < last_awaited_ || rotations_seen_ < rotations_asked_ ||
-         (is_closed_ && is_connected_);
+  if (is_closed_) return is_connected_ || !is_over_;
+  return log_.acknowledged() < last_awaited_ || rotations_seen_ < rotations_asked_;
 }
 
 bool RelayLink::HasUnacknowledged() const {
@@ -214,7 +214,17 @@ Result<std::string> RelayLink::TakeWelcome(const wire::Welcome& welcome) {
   if (welcome.stored < log_.acknowledged() || welcome.stored > log_.appended()) {
     return Fail("it has {} steps of this session, which cannot be", welcome.stored);
   }
+  // Until a Status says what became of them.
+  const auto add = [this](int sign) {
+    for (Trace& trace : traces_) {
+      trace.stored.events += sign * trace.on_the_way.events;
+      trace.stored.lost += sign * trace.on_the_way.lost;
+      trace.stored.bytes += sign * trace.on_the_way.bytes;
+    }
+  };
+  add(1);
   Forget(welcome.stored);
+  add(-1);
   log_.Rewind();
   location_ = peer_.Url(Printable(welcome.folder));
   if (welcome.is_fresh) {

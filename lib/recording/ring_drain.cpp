@@ -132,7 +132,10 @@ void RingDrain::Encode(Pipeline& pipeline, ProbeDirectory& directory, const ring
   const auto* in = reinterpret_cast<const uint64_t*>(chunk.bytes.data());
   const uint64_t* const end = in + chunk.bytes.size() / 8;
   uint8_t* const start = pipeline.packet.data();
-  uint8_t* const full = start + kMaxPacketContent - probes::kMaxEventSize - kMaxContextsSize - 64;
+  // Such a packet stays in the cache until it is written, and goes to a relay without being cut.
+  constexpr size_t kFullSize = size_t{240} << 10;
+  static_assert(kFullSize + probes::kMaxEventSize + kMaxContextsSize + 64 <= kMaxPacketContent);
+  uint8_t* const full = start + kFullSize;
   ClockMap::Segment segment;
   uint32_t last_tid = 0;
   uint32_t left = chunk.count;

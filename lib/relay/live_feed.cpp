@@ -32,8 +32,9 @@ LiveFeed::LiveFeed(std::shared_ptr<Context> context, const store::ChunkedTrace& 
       lineage_(trace.shared_lineage()),
       path_(fmt::format("{}/{}", context_->path, trace.subfolder())),
       metadata_id_((*context_->next_id)++),
-      pacer_id_(AddStream(kNoSource, "pacer")),
+
       has_ended_(trace.is_closed()) {
+  pacer_id_ = AddStream(kNoSource, "pacer");
   streams_[pacer_id_].floor = context_->paced_time;
   ctf::AppendBlock(metadata_, lineage_->trace);
   for (const ctf::ChunkWriter* writer : trace.Writers()) {

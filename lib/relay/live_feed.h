@@ -93,7 +93,7 @@ class LiveFeed final : public ctf::WriterObserver {
   std::shared_ptr<const ctf::Lineage> lineage_;
   std::string path_;
   uint64_t metadata_id_;
-  uint64_t pacer_id_;
+  uint64_t pacer_id_ = 0;
   bool is_announced_ = false;
   std::map<uint64_t, Stream> streams_;
   std::map<uint64_t, uint64_t> ids_by_source_;

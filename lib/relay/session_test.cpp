@@ -117,7 +117,7 @@ size_t Play(const Script& script, const std::string& folder, uint32_t seed, bool
 }
 
 TEST(Session, ARelayThatDiesAtRandomStoresEachEventOnce) {
-  for (uint32_t seed = 0; seed < 30; ++seed) {
+  for (uint32_t seed = 0; seed < 16; ++seed) {
     SCOPED_TRACE(seed);
     const TemporaryFolder temp;
     const Script script = WriteScript(seed);

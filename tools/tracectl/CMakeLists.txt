@@ -17,6 +17,7 @@ add_executable(tracectl
   probe_location.cpp
   reading_command.cpp
   record_command.cpp
+  record_output.cpp
   relay_options.cpp
   repair_command.cpp
   report_command.cpp
@@ -44,6 +45,7 @@ target_link_libraries(tracectl PRIVATE
   weft_base
   weft_control
   weft_export
+  weft_follow
   weft_net
   weft_sdt
   weft_store

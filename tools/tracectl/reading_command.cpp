@@ -82,7 +82,9 @@ Result<int> ReadingCommand::Run() {
   std::signal(SIGXFSZ, SIG_IGN);
   next_progress_ = std::chrono::steady_clock::now() + 500ms;
 
-  WEFT_TRY_VALUE(trace, ctf::OpenTrace(words_.empty() ? "weft.trace" : words_[0]));
+  const std::string source = words_.empty() ? "weft.trace" : words_[0];
+  if (std::optional<Result<int>> status = ReadOtherwise(source, selectors_)) return *status;
+  WEFT_TRY_VALUE(trace, ctf::OpenTrace(source));
   WEFT_TRY_VALUE(selection, Select(trace));
   for (const std::string& warning : selection.warnings()) PrintMessage(warning);
   const Result<> read = Read(trace, selection);

@@ -26,6 +26,12 @@ class ReadingCommand : public Command {
   virtual std::vector<Option> OwnOptions() = 0;
   virtual Result<> Read(ctf::Trace& trace, const analysis::Selection& selection) = 0;
 
+  // For a command that can read `source` in a way of its own. Returns the exit status, if it has.
+  virtual std::optional<Result<int>> ReadOtherwise(const std::string& /*source*/,
+                                                   const analysis::Selectors& /*selectors*/) {
+    return std::nullopt;
+  }
+
   // A bare word that may come beside the folder, such as the optional value of a flag. TakeWords
   // removes it from among the words.
   Option WordOption(std::string name, std::string value_name, std::string help) {

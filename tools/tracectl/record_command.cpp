@@ -6,8 +6,6 @@
 #include "analysis/slow_call_filter.h"
 #include "attach/recorded_probes.h"
 #include "base/units.h"
-#include "ctf/output_folder.h"
-#include "ctf/trace_writer.h"
 #include "recording/clock_map.h"
 #include "recording/launch.h"
 #include "recording/record_command.h"
@@ -15,6 +13,7 @@
 #include "sdt/module_files.h"
 #include "tracectl/capture_options.h"
 #include "tracectl/commands.h"
+#include "tracectl/record_output.h"
 
 namespace weft::tracectl {
 namespace {
@@ -54,9 +53,7 @@ class Record : public Command {
                 "Record a command and its descendants (record -- COMMAND), or a running process") {}
 
   std::vector<Option> Options() override {
-    return {
-        TextOption("-o,--output", "DIR",
-                   "Where to write; an older trace there moves to DIR.old (weft.trace)", folder_),
+    return output_.Around({
         NumberOption("-p,--pid", "PID", "Record this running process", pid_),
         DurationOption("--duration", "With -p or --all-processes: stop after this long", duration_),
         ListOption("--probe", "SPEC",
@@ -81,7 +78,7 @@ class Record : public Command {
         FlagOption("--ignore-seccomp",
                    "Trust a process's seccomp filter to allow the system calls of tracing",
                    options_.ignore_seccomp),
-    };
+    });
   }
 
   std::vector<std::string>* TrailingWords() override { return &words_; }
@@ -105,7 +102,7 @@ class Record : public Command {
     progress_.Clear();
     if (summary.error) PrintMessage(summary.error->message + "; the recording ended there");
     const std::string why = summary.why_empty.empty() ? "" : ": " + summary.why_empty;
-    PrintMessage(fmt::format("{} in {}{}", Describe(summary.totals), folder_, why));
+    PrintMessage(fmt::format("{} in {}{}", Describe(summary.totals), output_.location(), why));
     return summary.status == 0 && summary.error ? 1 : summary.status;
   }
 
@@ -139,8 +136,8 @@ class Record : public Command {
           std::min<uint64_t>((*block_timeout_ + 999'999) / 1'000'000, INT_MAX);
     options_.module_finder = &finder_;
     options_.open_sink = [this](uint64_t start_time) -> Result<std::unique_ptr<TraceSink>> {
-      WEFT_TRY(ctf::PrepareOutputFolder(folder_));
-      WEFT_TRY_VALUE(writer, ctf::CreateTraceWriter(folder_, start_time));
+      WEFT_TRY_VALUE(writer, output_.Open(start_time, words_, options_.policy == FullPolicy::kBlock,
+                                          block_ || overwrite_, options_.on_notice));
       return min_duration_ ? analysis::KeepSlowCalls(std::move(writer), *min_duration_)
                            : std::move(writer);
     };
@@ -154,7 +151,7 @@ class Record : public Command {
     };
   }
 
-  std::string folder_ = "weft.trace";
+  RecordOutput output_;
   std::vector<std::string> words_;
   std::vector<std::string> patterns_;
   std::vector<std::string> exclusions_;

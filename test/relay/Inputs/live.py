@@ -1,0 +1,161 @@
+"""Viewers see exactly what the files hold."""
+
+import contextlib
+import json
+import re
+import signal
+import struct
+import subprocess
+
+from puppetry import TICK, build_library, launch
+from recording import DISCARDED, Trace, run, wait_until
+from relaying import Proxy, Relay, connect, start
+
+BABELTRACE = ["babeltrace2", "--clock-cycles", "--no-delta"]
+
+
+class Viewer:
+    def __init__(self, path, *words):
+        self.path, self.errors = path, path.with_suffix(".errors")
+        with open(path, "w") as out, open(self.errors, "w") as errors:
+            self.popen = subprocess.Popen(["stdbuf", "-oL", *words], stdout=out, stderr=errors)
+
+    def await_lines(self, count):
+        def has_them():
+            ended = self.popen.poll() is not None
+            enough = self.path.read_bytes().count(b"\n") >= count
+            assert enough or not ended, self.errors.read_text()
+            return enough
+
+        wait_until(has_them)
+
+    def finish(self):
+        assert self.popen.wait(timeout=120) == 0, self.errors.read_text()
+        return self.path.read_text().splitlines()
+
+
+@contextlib.contextmanager
+def viewers(work, relay, session):
+    """babeltrace2 and tracectl on the URL, and tracectl on the folder."""
+    url, folder = relay.live_url(session), relay.folder(session)
+    wait_until(
+        lambda: f"/{session} "
+        in run("babeltrace2", "-i", "lttng-live", url.split("/host")[0]).stdout
+    )
+    follow = ["tracectl", "print", "--json", "--follow"]
+    wait_until(lambda: any(folder.rglob("metadata")) or not any(folder.glob("[!.]*")))
+    started = [
+        Viewer(work / "theirs", *BABELTRACE, url),
+        Viewer(work / "ours", *follow, url),
+        Viewer(work / "folder", *follow, folder),
+    ]
+    try:
+        relay.await_log(f"(?s)({session}: viewed.*){{2}}")
+        yield started
+    finally:
+        for viewer in started:
+            viewer.popen.kill()
+            viewer.popen.wait()
+
+
+def check_against_files(started, folder):
+    theirs, *ours = started
+    trace = Trace(folder)
+    assert sorted(theirs.finish()) == sorted(run(*BABELTRACE, folder).stdout.splitlines())
+    warnings = theirs.errors.read_text().splitlines()
+    assert sum(int(DISCARDED.match(line)[1]) for line in warnings) == trace.lost, warnings
+    for viewer in ours:
+        events = [json.loads(line) for line in viewer.finish()]
+        assert [event["time"] for event in events] == [event["time"] for event in trace.events]
+        assert sorted(map(str, events)) == sorted(map(str, trace.events))
+        lost = re.findall(r"(\d+) events? lost", viewer.errors.read_text())
+        assert sum(map(int, lost)) == trace.lost
+    return trace
+
+
+def from_start_to_end(work, puppet):
+    """Each event is shown before the next is made, though the other streams are idle."""
+    library = build_library(work / "late.so", "late")
+    with Relay(work) as relay:
+        with launch(puppet, f"{relay.url}/s", "--live=100000", "-e", "work:entry") as recorder:
+            recorder.ask("pid")
+            with viewers(work, relay, "s") as started:
+                count = 0
+                for orders, events in (
+                    ("tick 1", 1),
+                    ("tick 5\nfork 5\ntick 5\nfork 5", 20),
+                    ("greet you", 1),
+                    (f"load {library}", 1),
+                    ("tick 20000\nfork 100\ngreet again", 20_101),
+                ):
+                    recorder.send(orders)
+                    count += events
+                    for viewer in started:
+                        viewer.await_lines(count)
+                recorder.send("tick 3")
+                recorder.finish()
+                assert len(check_against_files(started, relay.folder("s")).events) == count + 3
+
+
+def through_cuts_and_losses(work, puppet):
+    with Relay(work) as relay:
+        is_cut = []
+        proxy = Proxy(relay, lambda *_: 0 if is_cut else None)
+        with launch(puppet, f"{proxy.url}/s", "--live", "--resend-budget", "1M") as recorder:
+            recorder.ask("tick 100")
+            relay.await_events(100)
+            with viewers(work, relay, "s") as started:
+                started[0].await_lines(100)
+                is_cut.append(True)
+                recorder.ask("tick 100000")
+                while "resend budget" not in recorder.popen.stderr.readline():
+                    pass
+                is_cut.clear()
+                wait_until(lambda: "discarded" in started[0].errors.read_text())
+                recorder.ask("tick 100")
+                recorder.finish()
+                assert check_against_files(started, relay.folder("s")).lost > 0
+
+
+def slow_viewers_delay_nobody(work, puppet):
+    with Relay(work) as relay, launch(puppet, f"{relay.url}/s", "--live") as recorder:
+        recorder.ask("pid")
+        with viewers(work, relay, "s") as started, connect(relay, "live") as deaf:
+            deaf.sendall(struct.pack(">QIIQIII", 20, 1, 0, 0, 2, 4, 1))
+            deaf.sendall(struct.pack(">QII", 0, 2, 0) * 2000)
+            started[0].popen.send_signal(signal.SIGSTOP)
+            recorder.ask("tick 30000")
+            started[1].await_lines(30_000)
+            recorder.finish()
+            started[0].popen.send_signal(signal.SIGCONT)
+            check_against_files(started, relay.folder("s"))
+
+
+def mistakes_and_selectors(work, puppet):
+    with Relay(work) as relay, launch(puppet, f"{relay.url}/s", "--live") as recorder:
+        recorder.ask("tick 10")
+        relay.await_events(10)
+        errors = run("tracectl", "print", relay.live_url("t"), status=1).stderr
+        assert re.search("no live session /host/.*/t; it has /host/.*/s", errors), errors
+        words = f"tracectl print -e {TICK} -f 'n > 6' {relay.live_url('s')} | head -n 1"
+        assert run("sh", "-c", words).stdout.endswith("n=7\n")
+        recorder.finish()
+
+    with launch(puppet, work / "local") as recorder:
+        recorder.ask("tick 10")
+        viewer = Viewer(work / "out", "tracectl", "print", "--follow", work / "local")
+        viewer.await_lines(10)
+        recorder.ask("fork 10")
+        recorder.finish()
+        assert viewer.finish() == run("tracectl", "print", work / "local").stdout.splitlines()
+
+
+if __name__ == "__main__":
+    start(
+        [
+            from_start_to_end,
+            through_cuts_and_losses,
+            slow_viewers_delay_nobody,
+            mistakes_and_selectors,
+        ]
+    )
