@@ -14,6 +14,7 @@ import filters
 import json_library
 import readers
 import sessions
+import relay
 import startup
 from harness import Bench
 
@@ -25,6 +26,7 @@ SUITES: dict[str, Callable[[Bench], None]] = {
     "readers": readers.measure,
     "json": json_library.measure,
     "sessions": sessions.measure,
+    "relay": relay.measure,
     "cpus": cpus.measure,
     "attach": attach.measure,
 }

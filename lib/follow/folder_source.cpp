@@ -17,6 +17,16 @@ constexpr uint64_t kMinPause = 20'000'000;
 // A clear leaves the folder without a recorder for a moment.
 constexpr uint64_t kQuietTime = 300'000'000;
 
+// Hidden files aside.
+bool HasOnlyFolders(const std::string& folder) {
+  std::error_code error;
+  for (std::filesystem::recursive_directory_iterator it(folder, error), end; !error && it != end;
+       it.increment(error)) {
+    if (!it->is_directory(error) && !it->path().filename().string().starts_with('.')) return false;
+  }
+  return true;
+}
+
 class FolderSource {
  public:
   FolderSource(std::string folder, Follower& follower)
@@ -72,8 +82,7 @@ class FolderSource {
     const auto folders = ctf::FindTraceFolders(folder_);
     // It may be a session that has not started.
     std::error_code error;
-    is_busy_ = !folders && std::filesystem::is_directory(folder_, error) &&
-               std::filesystem::is_empty(folder_, error);
+    is_busy_ = !folders && std::filesystem::is_directory(folder_, error) && HasOnlyFolders(folder_);
     if (!folders && !is_busy_ && places_.empty()) return tl::unexpected(folders.error());
     for (const std::string& folder : folders.value_or(std::vector<std::string>())) {
       if (finished_.contains(folder)) continue;

@@ -79,6 +79,7 @@ void RelayLink::Append(const wire::Message& step) {
   if (std::holds_alternative<wire::OpenTrace>(step)) traces_.emplace_back();
   if (std::holds_alternative<wire::Rotate>(step)) ++rotations_asked_;
   if (std::holds_alternative<wire::Close>(step)) is_closed_ = true;
+  if (log_.acknowledged() >= last_awaited_) progress_time_ = Now();
   if (!std::holds_alternative<wire::Advance>(step)) last_awaited_ = log_.appended();
   Count(step, 1);
   // The others can wait for the end of the pass.
@@ -90,6 +91,7 @@ void RelayLink::Append(const wire::Message& step) {
 void RelayLink::Append(const wire::WritePacket& step) {
   const std::string start = wire::EncodePacketStart(step);
   const std::scoped_lock lock(mutex_);
+  if (log_.acknowledged() >= last_awaited_) progress_time_ = Now();
   log_.Append(ctf::TextBytes(start), step.packet.content);
   last_awaited_ = log_.appended();
   Count(step, 1);
@@ -115,6 +117,12 @@ bool RelayLink::AwaitRoom(size_t size) {
     }
   }
   return true;
+}
+
+bool RelayLink::IsCongested() const {
+  const std::scoped_lock lock(mutex_);
+  return log_.bytes() > budget_ / 2 && link_trouble_.empty() &&
+         std::chrono::nanoseconds(Now() - progress_time_) < kMaxStall;
 }
 
 bool RelayLink::IsConnected() const {
@@ -249,6 +257,7 @@ Result<std::string> RelayLink::TakeWelcome(const wire::Welcome& welcome) {
 
 bool RelayLink::Forget(uint64_t count) {
   using namespace wire;
+  if (count > log_.acknowledged()) progress_time_ = Now();
   const bool was_sent = log_.Acknowledge(count, [this](const Frame& frame) {
     if (frame.type() <= TypeOf<DeclareClass>() || frame.type() == TypeOf<CloseTrace>()) {
       std::string& declarations =

@@ -27,6 +27,7 @@ class RelayLink {
   bool HasRoom(size_t size) const;
   // Waits while the relay keeps acknowledging. After one failure, not until it does so again.
   bool AwaitRoom(size_t size);
+  bool IsCongested() const;
   bool IsConnected() const;
   bool IsPending() const;
   uint64_t Acknowledged() const;
@@ -74,6 +75,8 @@ class RelayLink {
   std::vector<Trace> traces_;
   uint64_t last_awaited_ = 0;
   uint64_t stalled_at_ = UINT64_MAX;
+  uint64_t progress_time_ =
+      0;  // Of the last acknowledgement, or when there was nothing to wait for.
   size_t unannounced_bytes_ = 0;
   uint64_t rotations_asked_ = 0;
   uint64_t rotations_stored_ = 0;

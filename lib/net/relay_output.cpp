@@ -297,6 +297,8 @@ class RelayOutput final : public SessionOutput {
 
   bool IsPending() const override { return link_->IsPending(); }
 
+  bool IsCongested() const override { return link_->IsCongested(); }
+
   std::string Trouble() const override {
     std::string trouble = link_->Trouble();
     if (std::ranges::none_of(sinks_, &RelaySink::is_dropping)) return trouble;

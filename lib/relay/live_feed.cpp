@@ -16,6 +16,7 @@ using wire::viewer::IndexStatus;
 constexpr size_t kMaxMetadataReply = 256 << 10;
 constexpr size_t kMaxUnsentMetadata = 8 << 20;
 constexpr size_t kMaxSegments = 20'000;
+constexpr uint64_t kBeaconStep = 4096;
 constexpr uint64_t kNoSource = UINT64_MAX;
 
 uint64_t LostIn(const ctf::PacketHead& head, std::string_view body) {
@@ -231,10 +232,14 @@ Index LiveFeed::Replace(uint64_t id) {
   return ServeEmpty(id);
 }
 
-Index LiveFeed::Idle(Stream& stream) {
+Index LiveFeed::Idle(uint64_t id) {
+  Stream& stream = streams_[id];
   stream.offset += std::exchange(stream.packet, {}).size();
   if (has_ended_) return {IndexStatus::kHungUp};
-  stream.floor = std::max(stream.floor, delivered_time_);
+  // babeltrace2 warns of beacons that have the same time.
+  const uint64_t steps = delivered_time_ / kBeaconStep;
+  if (steps > 0)
+    stream.floor = std::max(stream.floor, (steps - 1) * kBeaconStep + id % kBeaconStep);
   if (stream.source == kNoSource)
     context_->paced_time = std::max(context_->paced_time, stream.floor);
   return {.status = stream.floor == 0 ? IndexStatus::kRetry : IndexStatus::kInactive,
@@ -245,7 +250,7 @@ Index LiveFeed::NextIndex(uint64_t id) {
   const auto found = streams_.find(id);
   if (found == streams_.end()) return {};
   Stream& stream = found->second;
-  if (id == pacer_id_) return context_->has_new_streams ? ServeEmpty(id) : Idle(stream);
+  if (id == pacer_id_) return context_->has_new_streams ? ServeEmpty(id) : Idle(id);
   if (stream.successor != 0) {
     const auto successor = streams_.find(stream.successor);
     if (successor != streams_.end() && !successor->second.is_announced) return ServeEmpty(id);
@@ -264,7 +269,7 @@ Index LiveFeed::NextIndex(uint64_t id) {
     stream.has_begun_gap = body.empty();
     return Serve(id, head, body);
   }
-  if (stream.missed == 0) return Idle(stream);
+  if (stream.missed == 0) return Idle(id);
   if (!std::exchange(stream.has_begun_gap, true)) return ServeEmpty(id);
   stream.has_begun_gap = false;
   const ctf::GapTrailer gap{stream.floor, stream.floor, std::exchange(stream.missed, 0)};

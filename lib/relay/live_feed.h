@@ -87,7 +87,7 @@ class LiveFeed final : public ctf::WriterObserver {
   wire::viewer::Index Serve(uint64_t id, ctf::PacketHead head, std::string_view body);
   wire::viewer::Index ServeEmpty(uint64_t id);
   wire::viewer::Index Replace(uint64_t id);
-  wire::viewer::Index Idle(Stream& stream);
+  wire::viewer::Index Idle(uint64_t id);
 
   std::shared_ptr<Context> context_;
   std::shared_ptr<const ctf::Lineage> lineage_;

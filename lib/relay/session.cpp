@@ -278,8 +278,7 @@ void Session::Commit(bool hurry) {
   if (save_time_ != UINT64_MAX) {
     // A checkpoint in the middle of a pass makes the packets that are held take more streams.
     const bool is_holding = held_bytes() > 0;
-    const uint64_t most =
-        is_holding ? sender_budget_ / 2 : std::min(kSaveBytes, sender_budget_ / 4);
+    const uint64_t most = std::min(is_holding ? UINT64_MAX : kSaveBytes, sender_budget_ / 5);
     if (hurry || unsaved_bytes_ >= most ||
         net::Now() >= save_time_ + (is_holding ? kIdleSaveDelay : 0))
       Save();

@@ -42,6 +42,8 @@ class SessionOutput {
 
   // Whether anything that was delivered or asked for is not yet stored or done.
   virtual bool IsPending() const = 0;
+  // Whether it is at work but falling behind, so that a source which may wait had better.
+  virtual bool IsCongested() const { return false; }
   // What keeps it from storing just now, such as a relay that does not answer. Or empty.
   virtual std::string Trouble() const = 0;
   virtual std::string Location() const = 0;

@@ -250,10 +250,16 @@ uint64_t Session::NextDeadline() const {
 
 bool Session::Service(uint64_t now) {
   last_service_ = now;
+  // Events stay in the rings, so that a program which is to block does so for a slow relay too.
+  const auto blocks = [](const control::ChannelConfig& channel) {
+    return channel.blocking_timeout != 0;
+  };
+  const bool holds_back = std::ranges::any_of(config_.channels, blocks) && output_->IsCongested();
+  if (holds_back) next_flush_ = std::max(next_flush_, now + kShortestTimer);
   const bool flush = now >= next_flush_;
   bool busy = false;
   for (const Channel& channel : channels_) {
-    if (channel.source != nullptr) busy |= channel.source->Service(flush);
+    if (channel.source != nullptr && !holds_back) busy |= channel.source->Service(flush);
   }
   if (flush) {
     next_flush_ = now + FlushPeriod();

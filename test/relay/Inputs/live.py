@@ -43,9 +43,8 @@ def viewers(work, relay, session):
         in run("babeltrace2", "-i", "lttng-live", url.split("/host")[0]).stdout
     )
     follow = ["tracectl", "print", "--json", "--follow"]
-    wait_until(lambda: any(folder.rglob("metadata")) or not any(folder.glob("[!.]*")))
     started = [
-        Viewer(work / "theirs", *BABELTRACE, url),
+        Viewer(work / "theirs", *BABELTRACE, url, "--params=session-not-found-action=end"),
         Viewer(work / "ours", *follow, url),
         Viewer(work / "folder", *follow, folder),
     ]

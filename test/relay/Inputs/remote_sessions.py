@@ -1,0 +1,155 @@
+"""What a local session does, through a relay."""
+
+import signal
+import sys
+from pathlib import Path
+
+from live import check_against_files, viewers
+from puppetry import TICK, running
+from recording import Trace, run, wait_until
+from relaying import Proxy, Relay, check_ticks, start
+from sessions import Daemon, Watcher, ask, ctl, enter, process_count, refused
+
+
+def begin(name, url, *create, channel=()):
+    ctl("create", name, "--set-url", url, *create)
+    if channel:
+        ctl("enable-channel", "-u", "c", *channel)
+    ctl("enable-event", "-u", TICK, *(["-c", "c"] if channel else []))
+    ctl("start")
+
+
+def ticks(folder):
+    return Trace(folder).values(TICK, "n")
+
+
+def archives(folder):
+    return sorted((folder / "archives").iterdir(), key=lambda path: int(path.name.split("-")[-1]))
+
+
+def rotation_and_clear(work, puppet):
+    with Relay(work) as relay:
+        begin("r", Proxy(relay).url)
+        folder = relay.folder("r")
+        with running(puppet) as program, Watcher() as watcher:
+            program.ask("tick 10")
+            assert "/r/archives/" in ctl("rotate").stdout
+            assert ticks(archives(folder)[0]) == list(range(10))
+            while "/r/archives/" not in str(watcher.next()):
+                pass
+
+            program.ask("tick 10")
+            relay.stop(signal.SIGKILL)
+            ctl("rotate", "--no-wait")
+            wait_until(lambda: "the relay at" in ctl("status").stdout)
+            relay.start()
+            wait_until(lambda: "the relay at" not in ctl("status").stdout)
+            program.ask("tick 10")
+            ctl("clear")
+            program.ask("tick 10")
+            ctl("stop")
+            assert ticks(archives(folder)[1]) == list(range(10, 20))
+            assert ticks(folder) == [*range(20), *range(30, 40)]
+            ctl("regenerate", "metadata")
+            ctl("start")
+            wait_until(lambda: process_count("r") == 1)
+            program.ask("tick 10")
+            ctl("destroy")
+        assert ticks(archives(folder)[2]) == list(range(30, 50))
+        assert [path.name for path in folder.glob("[!.]*")] == ["archives"]
+
+
+def rotations_under_load_with_restarts(work, puppet):
+    with Relay(work) as relay:
+        begin("l", Proxy(relay).url)
+        ctl("enable-rotation", "--timer", "20ms")
+        with running(puppet) as program:
+            for turn in range(1, 4):
+                while len(list(relay.folder("l").glob("archives/*"))) < 10 * turn:
+                    count = int(program.ask("tick 20"))
+                    ctl("status")
+                relay.stop(signal.SIGKILL)
+                relay.start()
+            wait_until(lambda: "the relay at" not in ctl("status").stdout)
+        ctl("destroy")
+        relay.await_log("/l: ended")
+        assert check_ticks(relay.folder("l"), count) == 0
+
+
+def snapshots(work, puppet):
+    with Relay(work) as relay:
+        begin("f", relay.url, "--snapshot")
+        with running(puppet) as program:
+            for _ in range(2):
+                program.ask("tick 10")
+                ctl("snapshot", "record")
+        ctl("destroy")
+        taken = sorted(relay.folder("f").glob("snapshot-1-*"))
+        assert [ticks(folder) for folder in taken] == [list(range(10)), list(range(20))]
+
+
+def limits_on_files(work, puppet):
+    with Relay(work) as relay:
+        begin("d", relay.url, channel=["--tracefile-size=64K", "--tracefile-count=3"])
+        run(puppet, input="tick 50000\n")
+        ctl("destroy")
+        files = list(relay.folder("d").glob("ust/uid/*/64-bit/c_*"))
+        assert all(file.stat().st_size <= 65536 and file.name[-1] in "012" for file in files)
+        trace = Trace(relay.folder("d"))
+        assert trace.values(TICK, "n")[-1] == 49_999 and len(trace.events) < 40_000
+        assert "older events were removed" in trace.info["notices"][0]
+
+
+def live_from_before_the_start(work, puppet):
+    with Relay(work) as relay:
+        ctl("create", "v", "--set-url", relay.url, "--live=100000")
+        with viewers(work, relay, "v") as started:
+            ctl("enable-event", "-u", TICK)
+            ctl("start")
+            for turn, orders in enumerate(("rotate", "stop start", "rotate rotate", "stop"), 1):
+                run(puppet, input="tick 5\nfork 5\ntick 5\n")
+                for order in orders.split():
+                    ctl(order)
+                for viewer in started:
+                    viewer.await_lines(15 * turn)
+            ctl("destroy")
+            assert len(check_against_files(started, relay.folder("v")).events) == 60
+
+
+def blocking_loses_nothing(work, puppet):
+    """A channel that is to block does so for a relay that is slow, however small the budget."""
+    with Relay(work) as relay:
+        buffers = ["--subbuf-size=64K", "--num-subbuf=2", "--blocking-timeout=inf"]
+        begin("b", Proxy(relay).url, "--resend-budget=2M", channel=buffers)
+        run(puppet, input="tick 2000000\n")
+        ctl("destroy")
+        info = ask("info", relay.folder("b"))[0]
+        assert (info["events"], info["lost"]) == (2_000_000, 0), info
+
+
+def mistakes(work, puppet):
+    (work / "right").write_text("right")
+    (work / "wrong").write_text("wrong")
+    with Relay(work, "--token-file", work / "right", "--disallow-clear") as relay:
+        create = ["create", "m", "--set-url", relay.url, "--token-file"]
+        assert "the token is wrong" in refused(*create, work / "wrong")
+        begin("m", relay.url, "--token-file", work / "right")
+        run(puppet, input="tick 5\n")
+        assert "--disallow-clear" in ctl("clear", status=None).stderr + ctl("status").stdout
+        ctl("destroy")
+        assert ticks(relay.folder("m")) == list(range(5))
+
+
+enter(Path(sys.argv[1] + ".home"))
+with Daemon():
+    start(
+        [
+            rotation_and_clear,
+            rotations_under_load_with_restarts,
+            snapshots,
+            limits_on_files,
+            live_from_before_the_start,
+            blocking_loses_nothing,
+            mistakes,
+        ]
+    )
