@@ -175,8 +175,9 @@ class Placer {
     // The cheap instructions after which nothing happens but the return.
     std::vector<std::pair<const Instruction*, ValueTracker>> cheap;
     for (const Instruction* one : std::span(run).first(run.size() - 1)) {
-      if (one->cost == Cost::kEmulated && one->address >= target_.sites[0].address)
-        cheap.emplace_back(one, now);
+      const bool will_do =
+          one->cost == Cost::kEmulated || (exit.cost == Cost::kRefused && CanProbe(*one));
+      if (will_do && one->address >= target_.sites[0].address) cheap.emplace_back(one, now);
       if (one->flow == Flow::kNext && (!now.Step(*one) || one->stores)) cheap.clear();
     }
     now.Settle(EntryCfa());
@@ -184,7 +185,9 @@ class Placer {
         exit.cost != Cost::kRefused ? Relocate(exit, {&result_, 1}, now, now) : std::nullopt;
     for (const auto& [one, then] : cheap) {
       std::optional<View> view = Relocate(*one, {&result_, 1}, now, then);
-      if (view && (!best || view->missing <= best->missing)) best = std::move(view);
+      // Where the return itself is as cheap, only more of the result is a reason to leave it.
+      const size_t margin = exit.cost == Cost::kEmulated ? 1 : 0;
+      if (view && (!best || view->missing + margin <= best->missing)) best = std::move(view);
     }
     if (!best) return false;
     Site& site = AddSite(*best, abi::ProbeRole::kReturn);

@@ -52,7 +52,10 @@ class Tally:
 def write(folder, family, seed, count):
     is_cxx = seed % 2 == 1
     # GCC 12 has no _BitInt, and in C no enums of a chosen type.
-    random_types.RARE[:] = [t for t in RARE if family != "gcc" or "_BitInt" not in t.name]
+    lacks = ["_BitInt"] * (family == "gcc")
+    if family == "gcc" and is_cxx and "__aarch64__" in random_types.TARGET:
+        lacks.append("_Float16")
+    random_types.RARE[:] = [t for t in RARE if not any(name in t.name for name in lacks)]
     text = signatures.write_program(seed, count, is_cxx)
     if family == "gcc" and not is_cxx:
         text = re.sub(r"(enum \w+) : [\w ]+ \{", r"\1 {", text)
