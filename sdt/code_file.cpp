@@ -103,7 +103,7 @@ std::unique_ptr<CodeFile> CodeFile::Open(const ScopedFd& fd, const std::string& 
 
 CodeFile::~CodeFile() { dwfl_end(session_); }
 
-CodeSite CodeFile::Describe(uint64_t offset) {
+CodeSite CodeFile::Describe(uint64_t offset, bool is_probe) {
   const auto segment = std::ranges::find_if(
       segments_, [offset](const Segment& one) { return offset - one.offset < one.size; });
   if (segment == segments_.end()) return {{StackWriter::EncodePlace({.module = path_})}};
@@ -111,7 +111,7 @@ CodeSite CodeFile::Describe(uint64_t offset) {
 
   CodeSite site;
   if (!places_) places_.emplace(module_);
-  for (const SourcePlace& place : places_->At(address)) {
+  for (const SourcePlace& place : places_->At(address, is_probe)) {
     site.places.push_back(
         StackWriter::EncodePlace({0, place.function, place.file, place.line, path_}));
   }

@@ -36,10 +36,10 @@ class CodeFile {
   CodeFile& operator=(const CodeFile&) = delete;
   ~CodeFile();
 
-  // `offset` is in the file.
-  const CodeSite& SiteAt(uint64_t offset) {
+  // `offset` is in the file. `is_probe` counts only the first time.
+  const CodeSite& SiteAt(uint64_t offset, bool is_probe) {
     const auto known = sites_.find(offset);
-    return known != sites_.end() ? known->second : sites_[offset] = Describe(offset);
+    return known != sites_.end() ? known->second : sites_[offset] = Describe(offset, is_probe);
   }
 
  private:
@@ -51,7 +51,7 @@ class CodeFile {
   struct Callbacks;
 
   explicit CodeFile(std::string path) : path_(std::move(path)) {}
-  CodeSite Describe(uint64_t offset);
+  CodeSite Describe(uint64_t offset, bool is_probe);
 
   std::string path_;
   Dwfl* session_ = nullptr;

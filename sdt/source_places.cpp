@@ -20,7 +20,7 @@ const char* TextOf(Dwarf_Die& die, int name) {
 Dwarf_Word NumberOf(Dwarf_Die& die, int name) {
   Dwarf_Attribute attribute;
   Dwarf_Word number = 0;
-  return dwarf_formudata(dwarf_attr(&die, name, &attribute), &number) == 0 ? number : 0;
+  return dwarf_formudata(dwarf_attr_integrate(&die, name, &attribute), &number) == 0 ? number : 0;
 }
 
 std::string FunctionName(Dwarf_Die& die) {
@@ -49,11 +49,11 @@ void FindInlined(Dwarf_Die parent, uint64_t address, std::vector<Dwarf_Die>& cal
   }
 }
 
-SourcePlace CallSite(Dwarf_Die& unit, Dwarf_Die& call) {
-  SourcePlace place{.line = static_cast<uint32_t>(NumberOf(call, DW_AT_call_line))};
+SourcePlace PlaceIn(Dwarf_Die& unit, Dwarf_Die& die, int file_attribute, int line_attribute) {
+  SourcePlace place{.line = static_cast<uint32_t>(NumberOf(die, line_attribute))};
   Dwarf_Files* files = nullptr;
   if (dwarf_getsrcfiles(&unit, &files, nullptr) == 0) {
-    const char* file = dwarf_filesrc(files, NumberOf(call, DW_AT_call_file), nullptr, nullptr);
+    const char* file = dwarf_filesrc(files, NumberOf(die, file_attribute), nullptr, nullptr);
     if (file != nullptr) place.file = file;
   }
   return place;
@@ -129,7 +129,7 @@ std::string SourcePlaces::SymbolAt(uint64_t address) const {
                                                    &unused, nullptr, nullptr, nullptr));
 }
 
-std::vector<SourcePlace> SourcePlaces::At(uint64_t address) {
+std::vector<SourcePlace> SourcePlaces::At(uint64_t address, bool is_probe) {
   std::vector<SourcePlace> places(1);
   std::string function = SymbolAt(address);
   Dwarf_Addr bias = 0;
@@ -161,9 +161,12 @@ std::vector<SourcePlace> SourcePlaces::At(uint64_t address) {
         dwarf_offdie(dwarf_cu_getdwarf(entries.cu), range->owner, &outermost) != nullptr) {
       std::vector<Dwarf_Die> calls;
       FindInlined(outermost, address, calls);
+      Dwarf_Die& innermost = calls.empty() ? outermost : calls.back();
+      if (is_probe && places[0].line == 0)
+        places[0] = PlaceIn(unit, innermost, DW_AT_decl_file, DW_AT_decl_line);
       for (; !calls.empty(); calls.pop_back()) {
         places.back().function = FunctionName(calls.back());
-        places.push_back(CallSite(unit, calls.back()));
+        places.push_back(PlaceIn(unit, calls.back(), DW_AT_call_file, DW_AT_call_line));
       }
       if (function.empty()) function = FunctionName(outermost);
     }

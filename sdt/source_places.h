@@ -23,7 +23,8 @@ class SourcePlaces {
   explicit SourcePlaces(Dwfl_Module* module);
 
   // The calls that are inlined there, innermost first, and then the function. Never empty.
-  std::vector<SourcePlace> At(uint64_t address);
+  // The code of a probe may have no line, and then gets that of its function's declaration.
+  std::vector<SourcePlace> At(uint64_t address, bool is_probe);
 
  private:
   struct Range {

@@ -61,7 +61,8 @@ class StackUnwinder::Process final : public StackSource {
                     .module = mapping != nullptr ? mapping->path : std::string_view()});
         break;
       }
-      const CodeSite& site = mapping->file->SiteAt(address - mapping->begin + mapping->offset);
+      const CodeSite& site =
+          mapping->file->SiteAt(address - mapping->begin + mapping->offset, depth == 0);
       if (!std::ranges::all_of(
               site.places,
               [&](const std::string& place) { return writer.Add(frame->ip, place); }) ||

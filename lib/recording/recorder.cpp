@@ -7,6 +7,8 @@
 
 #include <fmt/format.h>
 
+#include "schema/context.h"
+
 namespace weft::recording {
 namespace {
 
@@ -79,16 +81,20 @@ bool Recorder::Step(std::span<pollfd> others) {
     error_ = advanced.error();
   if (rings_.pipeline().catalog.has_selected_probes() && flushes_until_doubt_ > 0 &&
       --flushes_until_doubt_ == 0)
-    DoubtFilter();
+    DoubtOptions();
   options.on_progress(sink_->Totals());
   return true;
 }
 
-void Recorder::DoubtFilter() {
+void Recorder::DoubtOptions() {
   const Pipeline& pipeline = rings_.pipeline();
   if (attacher_ != nullptr) return;  // Its events may have the fields.
   for (const std::string& line : pipeline.catalog.FindDoubts(pipeline.options.rules))
     pipeline.options.on_notice(line);
+  for (const ContextType type : pipeline.options.contexts) {
+    if (NeedsKernel(type))
+      Notice(fmt::format("only attached probes (--probe) have the context {}", ContextName(type)));
+  }
 }
 
 std::string WhyNothingIsSelected(const ModuleCatalog& catalog) {
@@ -121,7 +127,7 @@ std::string Recorder::WhyEmpty() {
 
 Summary Recorder::Finish() {
   Wait({}, 0);
-  if (flushes_until_doubt_ > 0) DoubtFilter();
+  if (flushes_until_doubt_ > 0) DoubtOptions();
   if (attacher_ != nullptr) attacher_->Finish();
   rings_.Finish();
   images_.clear();

@@ -45,7 +45,7 @@ class Recorder {
   };
 
   void Wait(std::span<pollfd> others, uint64_t pause);
-  void DoubtFilter();
+  void DoubtOptions();
   std::string WhyEmpty();
 
   std::unique_ptr<TraceSink> sink_;

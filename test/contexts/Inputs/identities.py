@@ -65,6 +65,8 @@ class Identities(unittest.TestCase):
             errors = run("tracectl", "record", "-t", name, "true", status=None).stderr
             self.assertIn(f"'{name}'", errors)
             self.assertIn(why, errors)
+        errors = run("tracectl", "record", "-t", "callstack-kernel", "./identities").stderr
+        self.assertIn("only attached probes (--probe) have the context callstack-kernel", errors)
 
 
 unittest.main()

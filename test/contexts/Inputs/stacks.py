@@ -72,6 +72,10 @@ class Stacks(unittest.TestCase):
         run("objcopy", "--strip-all", "--add-gnu-debuglink=stacks.debug", "stacks", "linked")
         self.assertEqual(places(events_of("./linked", "plain")[0])[:4], PLAIN)
 
+    def test_an_entry_has_the_line_of_its_function(self):
+        _, trace = record("trace", "-e", "leaf:entry", "-t", "callstack-user", "./stacks", "plain")
+        self.assertEqual(places(trace.events[0])[:4], [("leaf", PLAIN[0][1] - 1), *PLAIN[1:]])
+
     def test_the_first_frame_is_the_ip(self):
         (event,) = events_of("-t", "ip", "./stacks", "plain")
         self.assertEqual(event["context"]["ip"], event["context"]["callstack_user"][0]["address"])
