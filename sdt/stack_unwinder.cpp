@@ -1,6 +1,7 @@
 #include "sdt/stack_unwinder.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -17,6 +18,7 @@ namespace {
 
 constexpr int kMaxFrames = 256;
 constexpr size_t kSpareFiles = 64;
+constexpr uint64_t kMaxVdsoSize = 1 << 20;
 // A library can be replaced by another at the same address, so the mappings are read again this
 // often while samples come, and sooner for an address that is in none.
 constexpr uint64_t kMappingsLife = 200'000'000;
@@ -114,6 +116,8 @@ class StackUnwinder::Process final : public StackSource {
           unwinder_.Open({folder + "/root" + added.path, added.path, folder + "/exe",
                           fmt::format("{}/map_files/{:x}-{:x}", folder, added.begin, added.end)},
                          added.inode, added.path, folder + "/root");
+    } else if (added.path == "[vdso]") {
+      added.file = unwinder_.OpenVdso(recording::LiveThread(pid_), added.begin, added.end);
     }
     mappings_.insert(mappings_.erase(first, last), std::move(added));
   }
@@ -155,6 +159,20 @@ std::shared_ptr<CodeFile> StackUnwinder::Open(std::initializer_list<std::string>
     return known->second;
   }
   return nullptr;
+}
+
+std::shared_ptr<CodeFile> StackUnwinder::OpenVdso(pid_t pid, uint64_t begin, uint64_t end) {
+  const Result<ScopedFd> memory = OpenFile(fmt::format("/proc/{}/mem", pid), O_RDONLY);
+  std::string image(std::min(end - begin, kMaxVdsoSize), '\0');
+  if (!memory || pread(memory->get(), image.data(), image.size(), static_cast<off_t>(begin)) !=
+                     std::ssize(image))
+    return nullptr;
+  const auto [known, is_new] = files_.try_emplace(image);
+  if (!is_new) return known->second;
+  const ScopedFd copy(memfd_create("vdso", MFD_CLOEXEC));
+  if (WriteAll(copy.get(), image, "a copy of the vDSO"))
+    known->second = CodeFile::Open(copy, "[vdso]", "");
+  return known->second;
 }
 
 }  // namespace weft::sdt

@@ -27,6 +27,8 @@ class StackUnwinder {
   // The first of `ways` that leads to `inode`. Null if none does, or it is no ELF file.
   std::shared_ptr<CodeFile> Open(std::initializer_list<std::string> ways, ino_t inode,
                                  const std::string& path, const std::string& root);
+  // It has no file, and on some CPUs is what a signal handler returns to.
+  std::shared_ptr<CodeFile> OpenVdso(pid_t pid, uint64_t begin, uint64_t end);
 
   std::map<std::string, std::shared_ptr<CodeFile>> files_;  // By identity.
 };

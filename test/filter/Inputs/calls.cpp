@@ -79,6 +79,7 @@ void Storm() {
   const itimerval often{{0, 100}, {0, 100}};
   setitimer(ITIMER_REAL, &often, nullptr);
   std::vector<std::jthread> threads;
+  threads.reserve(8);
   for (int i = 0; i < 8; ++i) {
     threads.emplace_back([] {
       for (int turn = 0; turn < 500; ++turn) recurse(9);
@@ -97,7 +98,8 @@ int main(int, char** argv) {
     if (habit == "coroutine") tasks.push_back(coroutine(n));
     try {
       if (habit == "throw") thrower(n);
-    } catch (int) {
+    } catch (int thrown) {
+      sink = thrown;
     }
   }
   std::thread([&] {

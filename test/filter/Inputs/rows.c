@@ -2,7 +2,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-struct row {
+struct Row {
   int8_t s8;
   uint8_t u8;
   int32_t s32;
@@ -33,13 +33,13 @@ static unsigned below(unsigned count) {
 
 #define PICK(choices) (choices)[below(sizeof(choices) / sizeof *(choices))]
 
-static struct row next_row(void) {
+static struct Row next_row(void) {
   static const int64_t integers[] = {
       0,   1,     2,      3,     7,  -1, -2,   16,        100,       127,       128,      255,
       256, 0x240, 0x1248, 65535, 63, 64, -128, INT32_MAX, INT32_MIN, INT64_MAX, INT64_MIN};
   static const double reals[] = {0, -0.0, 0.5, 1, 1.5, -1.5, 250, -0.25, 1e30, 7};
   static const char* const texts[] = {"", "a", "ab", "abc", "a*", "b", "report:", "report:emea"};
-  struct row row;
+  struct Row row;
   row.s8 = (int8_t)PICK(integers);
   row.u8 = (uint8_t)PICK(integers);
   row.s32 = (int32_t)PICK(integers);
@@ -62,7 +62,7 @@ int main(int argc, char** argv) {
   for (int round = atoi(argv[1]); round < atoi(argv[2]); ++round) {
     state = 0;
     for (int id = 0; id < 100; ++id) {
-      const struct row row = next_row();
+      const struct Row row = next_row();
 #ifdef WITH_LTTNG
       lttng_ust_tracepoint(test, row, round, id, &row);
 #else

@@ -10,7 +10,7 @@
 #include <lttng/tracepoint.h>
 
 /* clang-format off */
-LTTNG_UST_TRACEPOINT_EVENT(test, row, LTTNG_UST_TP_ARGS(int, round, int, id, const struct row*, row),
+LTTNG_UST_TRACEPOINT_EVENT(test, row, LTTNG_UST_TP_ARGS(int, round, int, id, const struct Row*, row),
     LTTNG_UST_TP_FIELDS(
         lttng_ust_field_integer(int, round, round)
         lttng_ust_field_integer(int, id, id)

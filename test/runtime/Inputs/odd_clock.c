@@ -30,7 +30,9 @@ static void tell_time(int number, siginfo_t* info, void* context) {
   *time = (struct timespec){nanos / 1000000000, nanos % 1000000000};
   registers[REG_RAX] = 0;
   /* A later event gets into the ring between this one's reading of the clock and its write. */
-  if (interrupts > 0 && interrupts-- > 0) WEFT_TRACE(test, interruption);
+  if (interrupts == 0) return;
+  --interrupts;
+  WEFT_TRACE(test, interruption);
 }
 
 int main(int argc, char** argv) {

@@ -6,19 +6,19 @@
 #include <time.h>
 #include <weft/trace.h>
 
-struct order {
+struct Order {
   int tenant;
 };
 
 /* Fails for every tenth number. A slow order takes at least 2 ms. */
-WEFT_FUNCTION static int handle(long number, const char* kind, const struct order* order) {
+WEFT_FUNCTION static int handle(long number, const char* kind, const struct Order* order) {
   if (strcmp(kind, "slow") == 0) nanosleep(&(struct timespec){.tv_nsec = 2000000}, NULL);
   WEFT_TRACE(shop, sold, kind);
   return number % 10 == 0 ? -1 : order->tenant;
 }
 
 static void* handle_one(void* unused) {
-  handle(1, "fast", &(struct order){1});
+  handle(1, "fast", &(struct Order){1});
   return unused;
 }
 
@@ -29,7 +29,7 @@ int main(void) {
     for (long i = 0; i < count; ++i) {
       pthread_t thread;
       if (strcmp(kind, "threads") != 0) {
-        handle(i, kind, &(struct order){(int)(i % 2)});
+        handle(i, kind, &(struct Order){(int)(i % 2)});
       } else if (pthread_create(&thread, NULL, handle_one, NULL) == 0) {
         pthread_join(thread, NULL);
       }
