@@ -43,7 +43,9 @@ def recorded(program: Path, *more: str) -> float:
 def with_bpftrace(program: Path, place: str, count: int) -> float:
     script = f'uprobe:{program}:{place} {{ printf("%d %ld\\n", arg0, arg1); }}'
     output = program.with_suffix(".txt")
-    return nanoseconds([*BPFTRACE, "-o", output, "-e", script, "-c", f"{program} {count}"])
+    return nanoseconds(
+        [*BPFTRACE, "--unsafe", "-o", output, "-e", script, "-c", f"{program} {count}"]
+    )
 
 
 def measure_hits(bench: Bench) -> None:
@@ -147,7 +149,7 @@ def build_large(work: Path) -> Path:
 
 def peak_memory(words: Words) -> int:
     child = subprocess.Popen([str(word) for word in words], stdout=subprocess.DEVNULL)
-    return os.wait4(child.pid, 0)[2].ru_maxrss * 1024
+    return int(os.wait4(child.pid, 0)[2].ru_maxrss) * 1024
 
 
 def measure_finding(bench: Bench) -> None:

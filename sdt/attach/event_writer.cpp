@@ -154,17 +154,19 @@ uint8_t* EventWriter::WriteStacks(Image& image, const WeftRecord& record, uint8_
       PayloadOf(record) + record.payload_size + (settings_.wants_extras ? sizeof(WeftExtras) : 0);
   if (settings_.wants_user_stack) {
     const isa::Machine& machine = isa::kMachine;
-    const Bytes user(kernel + record.kernel_stack_size, record.user_stack_size);
-    const size_t saved = std::min<size_t>(8 * machine.saved_registers, user.size());
+    const uint8_t* saved = kernel + record.kernel_stack_size;
+    const std::vector<uint8_t>& stack = image.stack_parts[record.tid];
     const auto value = [&](isa::Register one) {
-      return 8U * one < saved ? LoadUnchecked<uint64_t>(&user[8 * one]) : 0;
+      return one < machine.saved_registers ? LoadUnchecked<uint64_t>(saved + 8 * one) : 0;
     };
-    out = image.stacks->Write({.ip = value(machine.program_counter),
-                               .sp = value(machine.stack_pointer),
-                               .fp = value(machine.frame_pointer),
-                               .link = value(machine.link_register),
-                               .stack = user.subspan(saved)},
-                              out);
+    out = image.stacks->Write(
+        {.ip = value(machine.program_counter),
+         .sp = value(machine.stack_pointer),
+         .fp = value(machine.frame_pointer),
+         .link = value(machine.link_register),
+         .stack = Bytes(stack).first(std::min<size_t>(stack.size(), record.user_stack_size))},
+        out);
+    image.stack_parts.erase(record.tid);
   }
   return kernel_symbols_ ? kernel_symbols_->WriteStack({kernel, record.kernel_stack_size}, out)
                          : out;
@@ -199,6 +201,12 @@ void EventWriter::NameThread(Image& image, const WeftRecord& record) {
 }
 
 void EventWriter::Write(Image& image, const WeftRecord& record) {
+  if (record.site == 0) {
+    std::vector<uint8_t>& stack = image.stack_parts[record.tid];
+    stack.resize(record.frame);
+    stack.insert(stack.end(), PayloadOf(record), PayloadOf(record) + record.payload_size);
+    return;
+  }
   const SiteInfo& site = *sites_.Find(record.site);
   Codec& codec = CodecOf(site, record);
   ++record_count_;

@@ -3,14 +3,21 @@
 // the runtime would have written for a compiled-in probe.
 //
 // Functions that are not static are verified once each, whatever calls them, which keeps loading
-// quick. They must check their pointers and bound every index themselves.
+// quick. They must check their pointers and bound every index themselves. It is built with and
+// without WEFT_CAN_SLEEP, since the verifier holds even dead code to that.
 
 #include <linux/bpf.h>
 
 #include <bpf/bpf_helpers.h>
 
-#include "attach/program_tables.h"
-#include "isa/bpf_registers.h"
+// For tools that read this file without the build's flags.
+#ifndef __bpf__
+#define WEFT_TARGET_x86_64
+#define WEFT_CAN_SLEEP 1
+#endif
+
+#include "../isa/bpf_registers.h"
+#include "program_tables.h"
 
 enum { kObject, kText, kCounted, kRange, kTextUpTo };       // abi::ReadKind
 enum { kGuarded = 2, kEndsAtLimit = 4 };                    // abi::ReadOption
@@ -32,9 +39,12 @@ struct Scratch {
   __u8 payload[kMaxPayload + kMaxRead + 16];  // Reads can run past what is kept of them.
 };
 
-struct ScratchWithStacks {
-  struct Scratch scratch;
-  __u8 more[kMaxKernelStack + 8 * kSavedRegisters + kWeftUserStackBytes + kPage];
+_Static_assert(sizeof(struct Scratch) < 8000, "Some kernels give a task no more than 8 KiB.");
+_Static_assert(kMaxExtras + kMaxKernelStack + 8 * kSavedRegisters <= kMaxRead, "They share room.");
+
+struct StackPart {
+  struct WeftRecord record;
+  __u8 bytes[kPage];
 };
 
 #define TABLE(name, entry)             \
@@ -58,7 +68,6 @@ TABLE(entries, union WeftEntry);
 TABLE(slots, struct WeftSlot);
 TABLE(controls, __u64);
 PER_THREAD(scratches, struct Scratch);
-PER_THREAD(large_scratches, struct ScratchWithStacks);
 
 struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -80,7 +89,7 @@ const volatile struct WeftSettings settings = {};
 
 // Memory that is not resident, such as a string constant at its first use, takes a sleep to read.
 static __always_inline long ReadUser(void* to, __u64 size, __u64 from) {
-  if (settings.can_sleep) return bpf_copy_from_user(to, size, (const void*)from);
+  if (WEFT_CAN_SLEEP) return bpf_copy_from_user(to, size, (const void*)from);
   return bpf_probe_read_user(to, size, (const void*)from);
 }
 
@@ -151,7 +160,7 @@ __noinline long ReadText(struct Scratch* scratch, __u64 address, __u64 size, int
   __u8* to = scratch->payload + at;
   long got = bpf_probe_read_user_str(to, room, (const void*)address);
   const __u64 in_page = kPage - address % kPage;
-  if (got < 0 && settings.can_sleep) {
+  if (got < 0 && WEFT_CAN_SLEEP) {
     ReadUser(to, 1, address);
     got = bpf_probe_read_user_str(to, room, (const void*)address);
     if (got < 0 && in_page < room && ReadUser(to, 1, address + in_page) == 0)
@@ -261,31 +270,30 @@ __noinline int Gather(struct Scratch* scratch, __u32 number) {
   return 1;
 }
 
-// Appends the registers, and the stack up to its end or the limit. Returns how many bytes.
-__noinline long CopyUserStack(struct ScratchWithStacks* large, __u64 at) {
-  if (large == 0 || at > kMaxPayload + kMaxExtras + kMaxKernelStack) return 0;
-  __u8* const to = (__u8*)large + __builtin_offsetof(struct Scratch, payload) + at;
-  for (int i = 0; i < kSavedRegisters; ++i) ((__u64*)to)[i] = large->scratch.registers[i];
-  const __u64 start = large->scratch.registers[kStackPointer];
-  __u64 done = 0;
-  for (int page = 0; page < kWeftUserStackBytes / kPage; ++page) {
-    __u64 size = kPage - (start + done) % kPage;
-    OPAQUE(size);
-    OPAQUE(done);
-    if (size > kPage || done > kWeftUserStackBytes ||
-        ReadUser(to + 8 * kSavedRegisters + done, size, start + done) != 0) {
-      break;
-    }
-    done += size;
+// Sends the rest of a page of the stack, from `done` bytes up. Returns how many, or else 0.
+__noinline long SendStackPart(struct Scratch* scratch, __u64 done) {
+  if (scratch == 0) return 0;
+  const __u64 from = scratch->registers[kStackPointer] + done;
+  __u64 size = kPage - from % kPage;
+  OPAQUE(size);
+  if (size > kPage) return 0;
+  struct StackPart* part = bpf_ringbuf_reserve(&ring, sizeof *part, 0);
+  if (part == 0) return 0;
+  if (ReadUser(part->bytes, size, from) != 0) {
+    bpf_ringbuf_discard(part, BPF_RB_NO_WAKEUP);
+    return 0;
   }
-  return 8 * kSavedRegisters + done;
+  part->record = scratch->record;
+  part->record.site = 0;
+  part->record.frame = done;
+  part->record.payload_size = size;
+  bpf_ringbuf_submit(part, BPF_RB_NO_WAKEUP);
+  return size;
 }
 
 static __always_inline struct Scratch* ScratchOfThread(void) {
-  struct task_struct* task = bpf_get_current_task_btf();
-  if (settings.wants_user_stack || settings.wants_kernel_stack)
-    return bpf_task_storage_get(&large_scratches, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
-  return bpf_task_storage_get(&scratches, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+  return bpf_task_storage_get(&scratches, bpf_get_current_task_btf(), 0,
+                              BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
 // The thread's ids in the slot's namespace, or 0 if it is not in that one.
@@ -303,6 +311,7 @@ static __always_inline long Submit(void* context, struct Scratch* scratch) {
   OPAQUE(size);
   if (size > kMaxPayload) return -1;
   record->payload_size = size;
+  record->time = bpf_ktime_get_ns();
   record->cpu = bpf_get_smp_processor_id();
   bpf_get_current_comm(record->name, sizeof record->name);
   if (settings.wants_extras) {
@@ -320,13 +329,18 @@ static __always_inline long Submit(void* context, struct Scratch* scratch) {
     size += got;
   }
   if (settings.wants_user_stack) {
-    __u64 got = CopyUserStack((struct ScratchWithStacks*)scratch, size);
-    OPAQUE(got);
-    if (got > 8 * kSavedRegisters + kWeftUserStackBytes) got = 0;
-    record->user_stack_size = got;
-    size += got;
+    for (int i = 0; i < kSavedRegisters; ++i)
+      ((__u64*)(scratch->payload + size))[i] = scratch->registers[i];
+    size += 8 * kSavedRegisters;
+    __u64 done = 0;
+    for (int page = 0; page < kWeftUserStackBytes / kPage; ++page) {
+      const long sent = SendStackPart(scratch, done);
+      if (sent == 0) break;
+      done += sent;
+    }
+    record->user_stack_size = done;
   }
-  record->time = bpf_ktime_get_ns();
+
   // Waking the consumer would cost an interrupt, and it looks often enough.
   return bpf_ringbuf_output(&ring, record, sizeof *record + size, BPF_RB_NO_WAKEUP);
 }

@@ -21,8 +21,11 @@ static_assert(sizeof(WeftSite) % 8 == 0 && sizeof(WeftSlot) % 8 == 0 &&
               sizeof(WeftRecord) % 8 == 0);
 
 // The compiled program, so that attaching needs no compiler.
-alignas(8) constexpr char kObject[] =
-#include "probe.bpf.o.inc"
+alignas(8) constexpr char kWakefulObject[] =
+#include "probe0.bpf.inc"
+    ;
+alignas(8) constexpr char kSleepingObject[] =
+#include "probe1.bpf.inc"
     ;
 
 constexpr uint32_t kMaxEntries = 1 << 19;
@@ -47,14 +50,16 @@ int ProgramFd(const bpf_object* object, const char* name) {
 // The programs for system calls cannot sleep, and so are a second copy that shares the maps.
 Result<Program::Object> Program::LoadObject(bool for_system_calls) const {
   libbpf_set_print(PrintIfAsked);
-  Object object(bpf_object__open_mem(kObject, sizeof kObject - 1, nullptr), bpf_object__close);
+  const bool can_sleep = features_.can_sleep && !for_system_calls;
+  const std::span<const char> bytes =
+      can_sleep ? std::span<const char>(kSleepingObject) : kWakefulObject;
+  Object object(bpf_object__open_mem(bytes.data(), bytes.size() - 1, nullptr), bpf_object__close);
   if (!object) return FailErrno("cannot open the built-in BPF program");
-  WeftSettings settings = settings_;
-  settings.can_sleep = features_.can_sleep && !for_system_calls;
+
   for (bpf_map* map = nullptr; (map = bpf_object__next_map(object.get(), map)) != nullptr;) {
     const std::string_view name = bpf_map__name(map);
     if (bpf_map__is_internal(map)) {
-      if (name.ends_with(".rodata")) bpf_map__set_initial_value(map, &settings, sizeof settings);
+      if (name.ends_with(".rodata")) bpf_map__set_initial_value(map, &settings_, sizeof settings_);
     } else if (for_system_calls) {
       bpf_map__reuse_fd(map, MapFd(bpf_map__name(map)));
     } else {
@@ -74,7 +79,7 @@ Result<Program::Object> Program::LoadObject(bool for_system_calls) const {
     bpf_program__set_autoload(one, is_probe != for_system_calls);
     if (is_probe && features_.has_multi_links)
       bpf_program__set_expected_attach_type(one, static_cast<bpf_attach_type>(kMultiLinkType));
-    if (is_probe && settings.can_sleep) bpf_program__set_flags(one, BPF_F_SLEEPABLE);
+    if (is_probe && can_sleep) bpf_program__set_flags(one, BPF_F_SLEEPABLE);
   }
   if (bpf_object__load(object.get()) == 0) return object;
   if (errno == ENOMEM)
@@ -192,8 +197,8 @@ uint64_t Program::Drain(bool waits, const std::function<void(Bytes)>& visit) {
       std::this_thread::yield();
       continue;
     }
-    visit({header + BPF_RINGBUF_HDR_SZ, length});
-    tail += BPF_RINGBUF_HDR_SZ + abi::PaddedSize(length);
+    if ((length & BPF_RINGBUF_DISCARD_BIT) == 0) visit({header + BPF_RINGBUF_HDR_SZ, length});
+    tail += BPF_RINGBUF_HDR_SZ + abi::PaddedSize(length & ~uint32_t{BPF_RINGBUF_DISCARD_BIT});
     // Release: the kernel may then overwrite it. Seldom, since every writer reads this word.
     if (tail - shared_tail >= ring_size_ / 16) abi::StoreRelease(shared_tail, tail);
   }

@@ -82,7 +82,9 @@ struct WeftSlot {
 };
 
 // The payload follows: the words, and a result for each step, as in abi/read_plan.h. Then come, if
-// they are wanted, WeftExtras, the kernel's frames, and the registers with the user's stack.
+// they are wanted, WeftExtras, the kernel's frames, and the registers.
+//
+// The user's stack comes before, in records of site 0 whose `frame` is their offset into it.
 struct WeftRecord {
   __u64 time;
   __u32 site;
@@ -94,7 +96,7 @@ struct WeftRecord {
   __u16 cpu;
   __u16 payload_size;
   __u16 kernel_stack_size;
-  __u16 user_stack_size;  // With the registers.
+  __u16 user_stack_size;
   char name[16];
 };
 
@@ -108,10 +110,11 @@ struct WeftExtras {
 // Fixed before the program is loaded, so that the kernel drops the code that is not needed.
 struct WeftSettings {
   __u64 hold_bytes;  // A gated thread waits once the ring holds so much. Or 0.
-  __u32 can_sleep;
+
   __u32 wants_user_stack;
   __u32 wants_kernel_stack;
   __u32 wants_extras;
+  __u32 reserved;
 };
 
 // Indexes into the map `controls`.

@@ -130,12 +130,14 @@ class BesideCompiledProbes(unittest.TestCase):
     def test_stacks_without_frame_pointers(self):
         build("bare", "g++", "-g", "-O2", "-fomit-frame-pointer", "-pthread", "shapes.cpp")
         words = ["-t", "callstack-user,procname,vuid", *probes("bare:work::Check"), "./bare"]
-        for event in record(*words)[1].events:
-            names = [frame["function"] for frame in event["contexts"]["callstack_user"]]
+        found = record(*words)[1].events
+        self.assertEqual(len(found), 200)
+        for event in found:
+            names = [frame.get("function", "") for frame in event["context"]["callstack_user"]]
             self.assertRegex(
                 " ".join(names), "^work::Check.* work::Through.* work::Catch.* start_thread"
             )
-            self.assertEqual(event["contexts"]["procname"], "bare")
+            self.assertEqual(event["context"]["procname"], "bare")
 
     def test_secrets(self):
         build("secrets", "weft-c++", "-g", "secrets.cpp")
@@ -166,7 +168,7 @@ class BesideCompiledProbes(unittest.TestCase):
         with open("real.c", "w") as source:
             source.write("volatile double sum; __attribute__((noinline)) int add(int n, double x)")
             source.write(
-                "{ sum += n * x; return n; } int main(int n, char** v) { return add(n, n + .5) - 1; }"
+                "{ sum += n * x; return n; } int main(int n) { return add(n, n + .5) - 1; }"
             )
         done, trace = record(*probes("real:add"), build("real", "gcc", "-g", "-O1", "real.c"))
         self.assertEqual(events(trace)[0][1], {"n": 1, "x": UNAVAILABLE})

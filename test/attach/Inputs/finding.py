@@ -83,7 +83,8 @@ class Names(unittest.TestCase):
         )
         Path("versions.map").write_text("V1 { global: step; local: *; }; V2 { global: step; } V1;")
         Path("user.c").write_text(
-            'int step(int), first(int); __asm__(".symver first, step@V1"); int main() { return step(first(0)) - 3; }'
+            'int step(int), first(int); __asm__(".symver first, step@V1");'
+            "int main() { return step(first(0)) - 3; }"
         )
         build(
             "libv.so",
@@ -104,7 +105,7 @@ class Names(unittest.TestCase):
         text = run("tracectl", "list", "names").stdout
         self.assertRegex(
             text,
-            r"names:shop::Store::get  long shop::Store::get\(const char \*key\) const  \S+names.cpp:\d+",
+            r":get  long shop::Store::get\(const char \*key\) const  \S+names.cpp:\d+",
         )
         self.assertIn("names:only_inlined  cannot be probed: it exists only inlined", text)
         self.assertIn("names:_start  cannot be probed", text)

@@ -59,7 +59,7 @@ def system_calls_of_a_tracked_process():
     assert (leaving["name"], leaving["fields"]) == ("syscall_exit_faccessat", {"ret": -2})
 
     def stack(event, kind):
-        return " ".join(frame["function"] for frame in event["contexts"][f"callstack_{kind}"])
+        return " ".join(frame["function"] for frame in event["context"][f"callstack_{kind}"])
 
     assert stack(entry, "user").startswith("syscall main "), entry
     assert stack(tick, "user").startswith("tick main ") and stack(tick, "user").endswith("_start")
@@ -79,7 +79,7 @@ def snapshots():
 
 def triggers():
     conditions = {
-        "third": "event-rule-matches --type kernel:uprobe --location ./puppet:tick --filter 'n == 2'",
+        "third": "event-rule-matches --type kernel:uprobe --location ./puppet:tick --filter n==2",
         "slow": "call-longer-than 1ns --type kernel:uprobe --location ./libplugin.so:plugin_work",
         "looked": "event-rule-matches --type syscall:exit --name faccessat --filter 'ret == -20'",
     }
