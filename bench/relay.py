@@ -73,7 +73,7 @@ def lttng_relay(lttng: Lttng, output: Path) -> Iterator[str]:
 
 
 def rate(client: list[str], program: Words, count: int, output: Path, *create: str | Path) -> float:
-    """Events a second, from the program's start until the relay has them all. Both tracers block."""
+    """Events a second, from the program's start until the relay has all. Both tracers block."""
     run([*client, "create", "rate", "--set-url", *create])
     run([*client, "enable-channel", "-u", "c", *BUFFERS])
     run([*client, "enable-event", "-u", "-c", "c", "bench:numbers"])
@@ -205,7 +205,7 @@ def crowd(bench: Bench) -> None:
     bench.show(f"{SENDERS - STALLED} senders: stored", f"{rates['alone'] / 1e6:.1f} M/s")
     share = 100 * rates["beside"] / rates["alone"]
     bench.require(f"  beside {STALLED} stalled", f"{share:.0f}%", "at least 90%", share >= 90)
-    memory, descriptors = map(max, zip(*peaks))
+    memory, descriptors = max(peak[0] for peak in peaks), max(peak[1] for peak in peaks)
     bench.require("  the relay's peak memory", f"{memory:.0f} MB", "under 256 MB", memory < 256)
     bench.require("  its descriptors", f"{descriptors:.0f}", "under 2048", descriptors < 2048)
 

@@ -235,6 +235,7 @@ Index LiveFeed::Replace(uint64_t id) {
 Index LiveFeed::Idle(uint64_t id) {
   Stream& stream = streams_[id];
   stream.offset += std::exchange(stream.packet, {}).size();
+  stream.has_begun_gap = false;
   if (has_ended_) return {IndexStatus::kHungUp};
   // babeltrace2 warns of beacons that have the same time.
   const uint64_t steps = delivered_time_ / kBeaconStep;
@@ -258,9 +259,12 @@ Index LiveFeed::NextIndex(uint64_t id) {
     return {IndexStatus::kHungUp};
   }
   if (!context_->wants_notes && stream.classes_known < classes_ && !stream.segments.empty() &&
-      stream.missed == 0 && !stream.has_begun_gap) {
+      stream.missed == 0) {
     return Replace(id);
   }
+  // A loss is counted from the packet before it, which may have gone to the stream that this
+  // replaces.
+  if (stream.sequence == 0 && stream.floor > 0) return ServeEmpty(id);
 
   ctf::PacketHead head;
   std::string body;

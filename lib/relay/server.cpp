@@ -139,6 +139,15 @@ class Server {
   Result<> Listen(PeerKind kind, std::string_view name, const net::Endpoint& endpoint,
                   std::string& ports) {
     WEFT_TRY_VALUE(addresses, net::Resolve(endpoint));
+    // As a machine's own name often does, in /etc/hosts.
+    if (kind == PeerKind::kControl && endpoint.host != "localhost" &&
+        endpoint.host != addresses[0].ToEndpoint().host &&
+        std::ranges::all_of(addresses, &net::Address::IsLoopback)) {
+      Log(
+          fmt::format("{} is a loopback address here, so other machines cannot connect; for them, "
+                      "give --listen an address, or 0.0.0.0",
+                      endpoint.host));
+    }
     std::optional<Error> unavailable;
     uint16_t port = endpoint.port;
     const size_t before = listeners_.size();

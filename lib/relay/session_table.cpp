@@ -14,6 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kMinIdSize = 16;
+constexpr uint64_t kMinFreeSpace = 128 << 10;  // For a checkpoint, a reserve and the first notes.
 constexpr time_t kRememberedSeconds = time_t{30} * 24 * 3600;
 
 std::optional<SessionRecord> LoadRecord(Checkpoint& checkpoint) {
@@ -69,7 +70,12 @@ Result<> SessionTable::Check(const wire::Hello& hello) {
   WEFT_TRY(store::CheckName(hello.name, "session"));
   if (!hello.path.empty()) WEFT_TRY(store::CheckSubfolder(hello.path));
   if (hello.session_id.size() < kMinIdSize) return Fail("its session's id is too short");
-  return hello.is_check ? folders_.CheckQuota(hello.host) : Result<>();
+  if (!hello.is_check) return {};
+  if (std::error_code error;
+      fs::space(settings_.output, error).available < kMinFreeSpace && !error) {
+    return Fail("the relay's disk is full; make room in {}", settings_.output);
+  }
+  return folders_.CheckQuota(hello.host);
 }
 
 SessionEntry* SessionTable::Find(const wire::Hello& hello) {

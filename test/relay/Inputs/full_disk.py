@@ -1,8 +1,10 @@
 """A full disk is reported at both ends, and storing goes on once there is room."""
 
+import contextlib
+
 from puppetry import launch
 from recording import run, wait_until
-from relaying import Relay, check_ticks, start
+from relaying import Relay, check_ticks, record, start
 
 
 def fills_and_empties(work, puppet):
@@ -14,6 +16,9 @@ def fills_and_empties(work, puppet):
             recorder.ask("tick 100000")
             relay.await_log("No space left on device")
             assert "No space left on device" in recorder.popen.stderr.readline()
+            with contextlib.suppress(OSError):
+                (work / "traces/rest").write_bytes(bytes(1 << 20))
+            assert "is full" in record(puppet, relay.url, 1, status=1)
             (work / "traces/ballast").unlink()
             wait_until(lambda: relay.metric("weft_relay_sessions_in_trouble") == 0)
             recorder.ask("tick 100")

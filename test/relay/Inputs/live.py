@@ -8,8 +8,8 @@ import struct
 import subprocess
 
 from puppetry import TICK, build_library, launch
-from recording import DISCARDED, Trace, run, wait_until
-from relaying import Proxy, Relay, connect, start
+from recording import DISCARDED, Process, Trace, run, wait_until
+from relaying import HOST, Proxy, Relay, connect, frame, open_session, start, text
 
 BABELTRACE = ["babeltrace2", "--clock-cycles", "--no-delta"]
 
@@ -96,6 +96,22 @@ def from_start_to_end(work, puppet):
                 assert len(check_against_files(started, relay.folder("s")).events) == count + 3
 
 
+def many_classes_and_processes(work, puppet):
+    """Classes with sequences keep appearing, in processes that overlap."""
+    names = [f"f{number}" for number in range(60)]
+    lines = ["#include <unistd.h>", "#include <weft/trace.h>"]
+    lines += [f"WEFT_FUNCTION void {name}(const char* s) {{}}" for name in names]
+    calls = "".join(f'{name}("a"); usleep(5000); {name}("b");' for name in names)
+    lines += [f"int main() {{ for (int i = 0; i < 5; ++i) fork(); {calls} }}"]
+    run("weft-cc", "-O1", "-xc", "-", "-o", work / "many", input="\n".join(lines))
+    with Relay(work) as relay:
+        words = ["-o", f"{relay.url}/s", "--live", "sh", "-c", f"read go; {work}/many"]
+        with Process("tracectl", "record", *words) as recorder:
+            with viewers(work, relay, "s") as started:
+                recorder.finish()
+                assert check_against_files(started, relay.folder("s")).counts["app:f59:entry"] == 64
+
+
 def through_cuts_and_losses(work, puppet):
     with Relay(work) as relay:
         is_cut = []
@@ -130,6 +146,38 @@ def slow_viewers_delay_nobody(work, puppet):
             check_against_files(started, relay.folder("s"))
 
 
+def an_event_comes_late(work, puppet):
+    def send(*steps):
+        data.sendall(b"".join(frame(kind, bytes(4) + rest) for kind, rest in steps))
+
+    def packet(*times):
+        events = b"".join(struct.pack("<HIII", 0, time, 7, 0) for time in times)
+        start = struct.pack("<12xQQII", times[0], times[-1], len(times), len(events))
+        return 15, start + events
+
+    ms = 1_000_000
+    with Relay(work, "--timeout=10m") as relay:
+        control, data = open_session(relay, host=HOST, live=1000)
+        send(
+            (8, text("ust") + text('{"note":"trace","version":1,"host":"h"}')),
+            (10, text('{"note":"class","provider":"a","subject":"b"}')),
+            (11, text('{"note":"process","pid":7}')),
+            packet(10 * ms, 50 * ms),
+            (17, struct.pack("<Q", 100 * ms)),
+        )
+        with control, data, viewers(work, relay, "s") as started:
+            for viewer in started:
+                viewer.await_lines(2)
+            send(packet(20 * ms, 30 * ms, 200 * ms))
+            data.sendall(frame(23, struct.pack("<Q", 300 * ms)))
+            theirs = [int(line[1:21]) for line in started[0].finish()]
+            ours, folder = [[json.loads(line)["time"] for line in v.finish()] for v in started[1:]]
+    for times in (theirs, ours):
+        assert times[:2] == [10 * ms, 50 * ms] and times[4:] == [200 * ms], times
+        assert 50 * ms <= times[2] == times[3] <= 100 * ms, times
+    assert folder == [time * ms for time in (10, 50, 20, 30, 200)], folder
+
+
 def mistakes_and_selectors(work, puppet):
     with Relay(work) as relay, launch(puppet, f"{relay.url}/s", "--live") as recorder:
         recorder.ask("tick 10")
@@ -153,8 +201,10 @@ if __name__ == "__main__":
     start(
         [
             from_start_to_end,
+            many_classes_and_processes,
             through_cuts_and_losses,
             slow_viewers_delay_nobody,
+            an_event_comes_late,
             mistakes_and_selectors,
         ]
     )

@@ -144,9 +144,9 @@ def greeting(port, version=1):
     return b"WEFT" + struct.pack("<HBB", version, port, 0)
 
 
-def hello(host="h", name="s", path="", token="", key="0123456789abcdef"):
+def hello(host="h", name="s", path="", token="", key="0123456789abcdef", live=0):
     names = b"".join(map(text, (key, "", host, name, path)))
-    return frame(2, text(token) + b"\0" + names + struct.pack("<IQQ", 0, 0, 1 << 20))
+    return frame(2, text(token) + b"\0" + names + struct.pack("<IQQ", live, 0, 1 << 20))
 
 
 def read_to_end(peer):

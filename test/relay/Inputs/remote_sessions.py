@@ -1,5 +1,6 @@
 """What a local session does, through a relay."""
 
+import re
 import signal
 import sys
 from pathlib import Path
@@ -116,6 +117,30 @@ def live_from_before_the_start(work, puppet):
             assert len(check_against_files(started, relay.folder("v")).events) == 60
 
 
+def viewers_outrun_by_the_limit_on_files(work, puppet):
+    with Relay(work) as relay:
+        begin("o", relay.url, "--live", channel=["--tracefile-size=16K", "--tracefile-count=2"])
+        with viewers(work, relay, "o") as started, running(puppet) as program:
+            program.ask("tick 10")
+            for viewer in started:
+                viewer.await_lines(10)
+                viewer.popen.send_signal(signal.SIGSTOP)
+            program.ask("tick 20000")
+            ctl("rotate")
+            program.ask("tick 10")
+            relay.await_events(20_020)
+            for viewer in started:
+                viewer.popen.send_signal(signal.SIGCONT)
+                wait_until(lambda: "20019" in viewer.path.read_text())
+            ctl("destroy")
+            for viewer in started[:2]:
+                shown = len(viewer.finish())
+                lost = re.findall(r"(\d+) events?", viewer.errors.read_text())
+                assert shown < 20_000 and shown + sum(map(int, lost)) == 20_020, (shown, lost)
+            started[2].finish()
+            assert "events may be missing" in started[2].errors.read_text()
+
+
 def blocking_loses_nothing(work, puppet):
     """A channel that is to block does so for a relay that is slow, however small the budget."""
     with Relay(work) as relay:
@@ -149,6 +174,7 @@ with Daemon():
             snapshots,
             limits_on_files,
             live_from_before_the_start,
+            viewers_outrun_by_the_limit_on_files,
             blocking_loses_nothing,
             mistakes,
         ]
