@@ -168,6 +168,8 @@ class Placer {
 
   bool PlaceReturn(const Instruction& exit) {
     std::vector<const Instruction*> run = code_.LastRun(exit.address);
+    // In place of a return that the kernel refuses, the instruction before it is the surest.
+    if (exit.cost == Cost::kRefused && run.size() > 2) run.erase(run.begin(), run.end() - 2);
     const std::optional<Cfa> first_cfa =
         run.size() > 1 ? binary_.CfaAt(run[0]->address) : std::nullopt;
     if (!first_cfa || first_cfa->base == isa::kZero) run = {&exit};

@@ -69,6 +69,8 @@ def check(source, family, flags, tally):
     is_cxx = source.suffix == ".cpp"
     # Folded twins would be right, but under one name.
     more = ["-std=c++20"] * is_cxx + ["-fno-ipa-icf", "-Wno-psabi"] * (family == "gcc")
+    # Or a caller leaves an object unwritten if the callee ignores the reference to it.
+    more += ["-fno-ipa-modref"] * (family == "gcc" and "__aarch64__" in random_types.TARGET)
     headers = f"-I{Path(signatures.__file__).parent}"
     run(
         COMPILERS[family][is_cxx],

@@ -19,8 +19,8 @@ config.name += f" on {cpu}"
 config.test_exec_root = lit_config.params.get("work", os.path.join(config.test_exec_root, cpu))
 config.available_features.add("cross")  # So there is no libc++, OpenMP or sanitizer.
 config.substitutions.insert(0, ("%build/lib/libweft", f"%build/lib/{cpu}-linux-gnu/libweft"))
-if cpu == "aarch64" and not guest:
-    config.available_features.add("qemu-user")
+if guest:
+    config.available_features.add("guest")
 
 folder = os.path.join(config.test_exec_root, "stand-ins")
 os.makedirs(folder, exist_ok=True)
