@@ -63,8 +63,9 @@ def peak_private_memory(words: Words) -> int:
     return peak
 
 
-def instructions(words: Words) -> int:
-    report = run(["valgrind", "--tool=callgrind", "--callgrind-out-file=/dev/null", *words]).stderr
+def instructions(words: Words, quiet: bool = False) -> int:
+    counter = ["valgrind", "--tool=callgrind", "--callgrind-out-file=/dev/null"]
+    report = run([*counter, *words], quiet=quiet).stderr
     return int(report.split("Collected :")[1].split()[0])
 
 

@@ -12,6 +12,8 @@ import duktape
 import events
 import filters
 import json_library
+import lttng_source
+import projects
 import readers
 import sessions
 import relay
@@ -27,6 +29,8 @@ SUITES: dict[str, Callable[[Bench], None]] = {
     "json": json_library.measure,
     "sessions": sessions.measure,
     "relay": relay.measure,
+    "lttng-source": lttng_source.measure,
+    "projects": projects.measure,
     "cpus": cpus.measure,
     "attach": attach.measure,
 }
