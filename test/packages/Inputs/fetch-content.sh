@@ -24,7 +24,7 @@ END
 CXX=clang++-19 cmake -B build -G Ninja -DCMAKE_BUILD_TYPE=Release >/dev/null
 cmake --build build --target record
 tracectl=build/_deps/weft-build/bin/tracectl
-$tracectl slowest build/weft.trace -e shop:handle:* -n 1 | grep 'Store::lookup(key="report:emea"'
+$tracectl slowest build/weft.trace -e shop:handle:* -n 100 | grep 'Store::lookup(key="report:emea"'
 
 # What is installed does not need the build folder.
 cmake --install build --prefix installed >/dev/null

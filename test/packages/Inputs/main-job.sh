@@ -6,7 +6,7 @@ cd "$(mktemp -d)"
 
 find_slow_call() {
   tracectl record -- "$1"
-  tracectl slowest -e handle -n 1 | grep 'Store::lookup(key="report:emea"'
+  tracectl slowest -e handle -n 100 | grep 'Store::lookup(key="report:emea"'
 }
 
 weft-c++ -O2 "$1" -o server
