@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from operator import methodcaller
 
 from harness import Bench, Words, instructions, run
 from real_projects import PROJECTS, Cmark, Project
@@ -18,8 +19,8 @@ def instructions_of(words: Words) -> int:
 def compare(bench: Bench, name: str, plain: Project, weft: Project) -> None:
     # Side by side, so that both meet the same machine.
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda project: project.configure(), (plain, weft)))
-        plain_build, weft_build = pool.map(lambda project: project.build(), (plain, weft))
+        list(pool.map(methodcaller("configure"), (plain, weft)))
+        plain_build, weft_build = pool.map(methodcaller("build"), (plain, weft))
         commands = {"plain": plain.workload(), "weft": weft.workload()}
         plain_count, weft_count = pool.map(instructions_of, commands.values())
     timers = {key: partial(cpu_time, words) for key, words in commands.items()}

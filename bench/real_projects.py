@@ -94,7 +94,7 @@ class JsonCpp(Project):
     busy_function = "Json::OurReader::readValue"
 
     def configure(self) -> None:
-        options = ["--buildtype=release", self.folder, self.source]
+        options: Words = ["--buildtype=release", self.folder, self.source]
         run(["env", f"CXX={self.cxx}", "meson", "setup", *options])
 
     def tests(self) -> Words:

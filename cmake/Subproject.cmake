@@ -11,10 +11,12 @@ foreach(name CMAKE_C_COMPILER_LAUNCHER CMAKE_CXX_COMPILER_LAUNCHER CMAKE_PREFIX_
   endif()
 endforeach()
 # One plugin is enough: that for the project's compiler.
+set(plugin "")
 string(REGEX MATCH "^[0-9]+" major "${CMAKE_CXX_COMPILER_VERSION}${CMAKE_C_COMPILER_VERSION}")
 if("${CMAKE_CXX_COMPILER_ID}${CMAKE_C_COMPILER_ID}" MATCHES "^Clang"
    AND major IN_LIST WEFT_SUPPORTED_LLVM_VERSIONS)
   list(APPEND settings -DWEFT_LLVM_VERSION=${major} -DWEFT_LLVM_VERSIONS=${major})
+  set(plugin ${tree}/lib/weft/weft-clang-${major}.so)
 endif()
 string(REPLACE " Multi-Config" "" generator "${CMAKE_GENERATOR}")
 
@@ -37,6 +39,7 @@ set(build ${CMAKE_COMMAND} -E env --unset=MAKEFLAGS ${CMAKE_COMMAND} --build ${t
 add_custom_target(weft_compiler
   COMMAND ${build} --target weft_for_builds
   BYPRODUCTS ${tree}/lib/weft/weft.so ${tree}/lib/libweft.so.1 ${tree}/lib/libweft.a
+    ${plugin}
   COMMENT "Building Weft's plugin and runtime"
   USES_TERMINAL VERBATIM)
 add_custom_target(weft_tools ALL

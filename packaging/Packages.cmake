@@ -19,8 +19,6 @@ endif()
 set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 string(REPLACE "x86_64" amd64 CPACK_DEBIAN_PACKAGE_ARCHITECTURE ${CMAKE_SYSTEM_PROCESSOR})
 string(REPLACE "aarch64" arm64 CPACK_DEBIAN_PACKAGE_ARCHITECTURE ${CPACK_DEBIAN_PACKAGE_ARCHITECTURE})
 
@@ -34,6 +32,16 @@ macro(weft_add_package component name depends description)
   install(FILES ${PROJECT_SOURCE_DIR}/LICENSE
     DESTINATION share/doc/${name} RENAME copyright COMPONENT ${component})
 endmacro()
+
+# For a package with a library that programs link. CPack's own list would include the plugins.
+macro(weft_add_shlibs component line)
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/${component})
+  file(CONFIGURE OUTPUT ${folder}/shlibs CONTENT "${line} (>= ${PROJECT_VERSION})\n")
+  file(CONFIGURE OUTPUT ${folder}/triggers CONTENT "activate-noawait ldconfig\n")
+  set(CPACK_DEBIAN_${component}_PACKAGE_CONTROL_EXTRA ${folder}/shlibs ${folder}/triggers)
+endmacro()
+weft_add_shlibs(RUNTIME "libweft 1 libweft1")
+weft_add_shlibs(TOOLS "libweft-notify 1 weft-tools")
 
 set(same "(= ${PROJECT_VERSION})")
 weft_add_package(runtime libweft1 "" "The library that a traced program needs. It needs only libc.")

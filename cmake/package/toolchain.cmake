@@ -21,7 +21,7 @@ if(WEFT_CHAINLOAD_TOOLCHAIN_FILE)
   set(WEFT_CHAINLOAD_TOOLCHAIN_FILE "${_weft_chained}")
   include("${_weft_chained}")
 endif()
-list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES WEFT_CHAINLOAD_TOOLCHAIN_FILE WEFT_CLANG_VERSION)
+list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES WEFT_CHAINLOAD_TOOLCHAIN_FILE)
 
 cmake_policy(PUSH)
 cmake_policy(VERSION 3.19)
@@ -114,13 +114,13 @@ function(_weft_instrument_project)
 endfunction()
 
 function(_weft_set_up)
-  _weft_choose_compilers()
   get_property(in_check GLOBAL PROPERTY IN_TRY_COMPILE)
   get_property(has_run GLOBAL PROPERTY WEFT_TOOLCHAIN_HAS_RUN)  # CMake reads this file twice.
   if(in_check OR has_run)
     return()
   endif()
   set_property(GLOBAL PROPERTY WEFT_TOOLCHAIN_HAS_RUN TRUE)
+  _weft_choose_compilers()
   _weft_prefix(prefix)
   set(Weft_DIR "${prefix}/lib/cmake/Weft" CACHE PATH "The folder of WeftConfig.cmake")
   if(WEFT_LTTNG_UST)  # So that the project's search for LTTng-UST finds ours.

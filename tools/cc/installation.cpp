@@ -85,7 +85,7 @@ Installation::Installation()
     : prefix_(fs::read_symlink("/proc/self/exe").parent_path().parent_path()) {}
 
 std::string Installation::Libraries(const std::string& target) const {
-  const std::string own = prefix_ + "/lib";
+  std::string own = prefix_ + "/lib";
   if (target.empty() || target == WEFT_TARGET) return own;
   return own + "/" + target;
 }

@@ -26,7 +26,7 @@ void Append(Words& words, const Words& more) {
 
 // weft-cc-22 is for Clang 22.
 std::string WantedCompiler(const std::string& own_name) {
-  const std::string last = own_name.substr(own_name.rfind('-') + 1);
+  std::string last = own_name.substr(own_name.rfind('-') + 1);
   if (!last.empty() && last.find_first_not_of("0123456789") == std::string::npos) return last;
   const char* chosen = std::getenv("WEFT_CLANG");
   return chosen != nullptr ? chosen : "";

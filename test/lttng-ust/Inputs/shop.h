@@ -68,7 +68,7 @@ TRACEPOINT_EVENT(shop, unused_argument, TP_ARGS(int, n), TP_FIELDS(ctf_unused(n)
 
 #define SHOP_TEN_ARGUMENTS TP_ARGS(int, a, int, b, int, c, int, d, int, e, int, f, int, g, int, h, \
                                    int, i, int, j)
-#define SHOP_THREE(x) ctf_integer(int, x##1, x) ctf_integer(int, x##2, 2 * x) ctf_integer(int, x##3, 3 * x)
+#define SHOP_THREE(x) ctf_integer(int, x##1, x) ctf_integer(int, x##2, 2 * (x)) ctf_integer(int, x##3, 3 * (x))
 TRACEPOINT_EVENT(shop, wide, SHOP_TEN_ARGUMENTS, TP_FIELDS(
     SHOP_THREE(a) SHOP_THREE(b) SHOP_THREE(c) SHOP_THREE(d) SHOP_THREE(e)
     SHOP_THREE(f) SHOP_THREE(g) SHOP_THREE(h) SHOP_THREE(i) SHOP_THREE(j)))

@@ -15,7 +15,8 @@ def output(*words):
 def check(*words):
     page = build / "share/man/man1" / ("-".join(words) + ".1")
     text = page.read_text().replace("\\-", "-")
-    rows = re.findall(r"^  (-[-\w,]+)", output(*words, "--help"), re.M)
+    table = output(*words, "--help").split("Options:\n")[1].split("\n\n")[0]
+    rows = re.findall(r"^  (-[-\w,]+)", table, re.M)
     assert rows, words
     for name in ",".join(rows).strip(",").split(","):
         assert f"\\fB{name}\\fR" in text, f"{page} lacks {name}"

@@ -1,11 +1,13 @@
-"""complete.py bash|zsh SHARE: types lines and a tab at a real shell, and checks what they become."""
+"""complete.py bash|zsh SHARE FOLDER types lines and a tab at a real shell."""
 
 import os
 import pty
 import select
 import sys
 
-shell, share = sys.argv[1:]
+from sessions import Daemon, ctl, enter
+
+shell, share, folder = sys.argv[1:]
 CASES = {
     "tracectl slowe": "tracectl slowest",
     "tracectl help slowe": "tracectl help slowest",
@@ -15,6 +17,8 @@ CASES = {
     "tracectl export --format perf": "tracectl export --format perfetto",
     "tracectl print --pid 1 some": r"tracectl print --pid 1 some\ trace/",
     "tracectl record -o some": r"tracectl record -o some\ trace/",
+    "tracectl start nig": "tracectl start nightly",
+    "tracectl snapshot add-o": "tracectl snapshot add-output",
     "tracectl list some.o": "tracectl list some.out",
     "tracectl record -e x -- tracec": "tracectl record -e x -- tracectl",
     "tracectl record -- cat some.o": "tracectl record -- cat some.out",
@@ -30,7 +34,8 @@ show() {{ printf "<%s|%s>" LINE "$BUFFER"; BUFFER= }}; zle -N show; bindkey -e; 
 """,
 }
 
-os.makedirs("some trace", exist_ok=True)
+enter(folder)
+os.mkdir("some trace")
 open("some.out", "w").close()
 with open("setup", "w") as file:
     file.write(SETUP[shell] + "PS1='<READY|>'\n")
@@ -49,14 +54,16 @@ def expect(marker):
     return seen.split(marker)[1].split(b">")[0].decode()
 
 
-os.write(terminal, b"source ./setup\n")
-expect(b"<READY|")
-wrong = []
-for typed, wanted in CASES.items():
-    os.write(terminal, typed.encode() + b"\t\x14")
-    line = expect(b"<LINE|").strip()
-    if line.rstrip("/") != wanted.rstrip("/"):
-        wrong.append(f"{typed!r} became {line!r}")
+with Daemon():
+    ctl("create", "nightly", "--no-output")
+    os.write(terminal, b"source ./setup\n")
+    expect(b"<READY|")
+    wrong = []
+    for typed, wanted in CASES.items():
+        os.write(terminal, typed.encode() + b"\t\x14")
+        line = expect(b"<LINE|").strip()
+        if line.rstrip("/") != wanted.rstrip("/"):
+            wrong.append(f"{typed!r} became {line!r}")
 os.close(terminal)
 os.waitpid(child, 0)
 sys.exit("\n".join(wrong) or None)
