@@ -5,7 +5,7 @@ from recording import record
 
 program = sys.argv[1]
 data = Path(program + ".data")
-data.unlink()
+data.unlink(missing_ok=True)
 done, trace = record(program + ".trace", "-e", "mark:entry", "-e", "spin:entry", program, data)
 assert data.read_text() == "mine\n"
 
