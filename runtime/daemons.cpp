@@ -76,11 +76,22 @@ bool OfferAt(const char* path, size_t length, uint64_t& last_inode) {
   return true;
 }
 
+bool IsInContainer() {
+  constexpr uint64_t kFirstPidNamespace = 0xEFFFFFFC;
+  struct statx status;
+  return Syscall(SYS_statx, AT_FDCWD, "/proc/self/ns/pid", 0, STATX_INO, &status) == 0 &&
+         status.stx_ino != kFirstPidNamespace;
+}
+
 }  // namespace
 
-void FindDaemons() {
+void FindDaemons(bool is_filtered) {
+  const char* home = FindVariable(abi::kHomeVariable);
+  const bool has_home = home != nullptr && home[0] != '\0';
+  // A container's filter allows sockets. A service's may kill for one, so it waits to be found.
+  if (is_filtered && !has_home && !IsInContainer()) return;
   g_sockets.system.Add(abi::kSystemFolder).Add(abi::kOfferSocketName);
-  if (const char* home = FindVariable(abi::kHomeVariable); home != nullptr && home[0] != '\0') {
+  if (has_home) {
     g_sockets.named.Add(home).Add(abi::kOfferSocketName);
     return;
   }

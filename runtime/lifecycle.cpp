@@ -99,13 +99,13 @@ void Start() {
   weft_image.vdso = getauxval(AT_SYSINFO_EHDR);
   FindHeap();
   FindRecorders();
-  FindDaemons();
+  const bool filtered = Syscall(SYS_prctl, PR_GET_SECCOMP) > 0;
+  FindDaemons(filtered);
   FindMainProgramMemory();
   weft_image.wipes_on_fork =
       Syscall(SYS_madvise, &weft_process, sizeof weft_process, MADV_WIPEONFORK) == 0;
   if (__register_atfork(nullptr, nullptr, AfterForkInChild, nullptr) == 0) {
     const ScopedSetup setup;
-    const bool filtered = Syscall(SYS_prctl, PR_GET_SECCOMP) > 0;
     if (setup) MoveToNewFile(filtered ? uint32_t{abi::kBornFiltered} : 0);
   }
   errno = saved_errno;

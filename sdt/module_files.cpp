@@ -13,8 +13,8 @@
 namespace weft::sdt {
 namespace {
 
-constexpr uint64_t kMaxDescriptorsSize = uint64_t{1} << 30;
-constexpr uint64_t kMaxFlags = uint64_t{1} << 26;
+constexpr uint64_t kMaxDescriptorsSize = uint64_t{1} << 28;
+constexpr uint64_t kMaxFlags = uint64_t{1} << 22;
 
 // The module's descriptors as the process has them, for when its file is out of reach.
 Result<probes::ModuleImage> ReadFromMemory(pid_t pid, const abi::ModuleEntry& entry,

@@ -56,7 +56,7 @@ WEFT_MEMBERS(Regenerate, M(is_metadata))
 WEFT_MEMBERS(AddTrigger, M(config))
 WEFT_MEMBERS(RemoveTrigger, M(name))
 WEFT_MEMBERS(ChannelState, M(events), M(lost), M(bytes), M(processes))
-WEFT_MEMBERS(SessionState, M(config), M(channels), M(location), M(trouble), M(notices),
+WEFT_MEMBERS(SessionState, M(config), M(channels), M(unstored), M(location), M(trouble), M(notices),
              visit("current", v.is_current))
 WEFT_MEMBERS(TriggerState, M(config), M(met), M(missed), M(failures), M(last_failure))
 WEFT_MEMBERS(ProbeListing, M(name), M(log_level), M(fields))

@@ -103,6 +103,7 @@ struct ChannelState {
 struct SessionState {
   SessionConfig config;
   std::vector<ChannelState> channels;  // As in `config`.
+  uint64_t unstored = 0;               // Of their events, those that the output has lost.
   std::string location;
   std::string trouble;
   std::vector<std::string> notices;

@@ -87,8 +87,9 @@ void ExitReports::Read() {
   for (int i = 0; i < 4096 && (recv(fd(), bytes, sizeof bytes, 0) > 0 || errno == ENOBUFS); ++i) {
     const auto event = LoadUnchecked<proc_event>(bytes + kHeadSize);
     const auto& exit = event.event_data.exit;
-    // A thread that ends by itself has the status 0, and the last thread has the process's.
-    if (event.what == kExitEvent && is_wanted_(exit.process_tgid))
+    // A thread that ends by itself has the status 0, whatever becomes of its process.
+    const bool tells = exit.exit_code != 0 || exit.process_pid == exit.process_tgid;
+    if (event.what == kExitEvent && tells && is_wanted_(exit.process_tgid))
       statuses_[exit.process_tgid] = static_cast<int>(exit.exit_code);
   }
 }

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <filesystem>
 
 #include "abi/daemon_paths.h"
 #include "abi/shared_word.h"
@@ -50,12 +51,16 @@ Result<> ProcessTable::Observe(ProcessObserver& observer) {
   if (listener_ == nullptr) WEFT_TRY(Listen());
   observers_.push_back(&observer);
   ForEach([&observer](const Process& process) { observer.OnArrival(process); });
-  Scan(true);
+  Scan(true, &observer);
   return {};
 }
 
 void ProcessTable::Forget(ProcessObserver& observer) {
   std::erase(observers_, &observer);
+  for (auto& [inode, entry] : entries_) {
+    if (std::erase(entry.missed_by, &observer) != 0)
+      observer.OnTrouble(entry.pid, entry.status, kCameLate);
+  }
   if (!observers_.empty()) return;
   listener_ = nullptr;
   offers_.clear();
@@ -110,15 +115,20 @@ void ProcessTable::Serve(std::list<Offer>::iterator offer) {
                     ? "it ended before the daemon could see to it, and its events were missed"
                     : "it is not traced: " + added.error().message);
   } else if (*added != nullptr) {
-    (*added)->came_late = has_gone_on();
+    (*added)->missed_by = has_gone_on() ? observers_ : std::vector<ProcessObserver*>();
   }
   offers_.erase(offer);
 }
 
-void ProcessTable::Scan(bool all) {
+void ProcessTable::ReportLateness(Entry& entry) {
+  for (ProcessObserver* observer : std::exchange(entry.missed_by, {}))
+    observer->OnTrouble(entry.pid, entry.status, kCameLate);
+}
+
+void ProcessTable::Scan(bool all, const ProcessObserver* newcomer) {
   std::vector<std::pair<ino_t, bool>> ended;
   for (auto& [inode, entry] : entries_) {
-    if (std::exchange(entry.came_late, false)) Report(entry.pid, kCameLate);
+    ReportLateness(entry);
     if (!entry.exec.MayHaveHappened()) continue;
     const bool has_exited =
         entry.exit ? IsReady(entry.exit.get(), POLLIN) : kill(entry.pid, 0) != 0 && errno == ESRCH;
@@ -134,14 +144,14 @@ void ProcessTable::Scan(bool all) {
   for (const auto& [inode, has_exited] : ended) End(inode, has_exited);
   scanner_.Scan(
       all, [this](pid_t pid) { return inodes_.contains(pid); },
-      [this, all](pid_t pid) { Look(pid, !all); });
+      [this, newcomer](pid_t pid) { Look(pid, newcomer); });
 }
 
-void ProcessTable::Look(pid_t pid, bool is_late) {
+void ProcessTable::Look(pid_t pid, const ProcessObserver* newcomer) {
   Result<std::vector<ScopedFd>> files = recording::OpenSharedFiles(pid);
   if (!files) return;
   const bool is_closed =
-      files->empty() && !is_late && geteuid() != 0 && recording::MapsSharedFile(pid);
+      files->empty() && newcomer != nullptr && geteuid() != 0 && recording::MapsSharedFile(pid);
   if ((files->empty() && !is_closed) || HasOtherHome(pid)) return;
   if (is_closed) {
     Report(pid,
@@ -150,7 +160,8 @@ void ProcessTable::Look(pid_t pid, bool is_late) {
   }
   for (ScopedFd& file : *files) {
     const Result<Entry*> added = Add(pid, std::move(file), Arrival::kFound);
-    if (added && *added != nullptr) (*added)->came_late = is_late;
+    if (added && *added != nullptr)
+      std::ranges::remove_copy(observers_, std::back_inserter((*added)->missed_by), newcomer);
     // One that is just starting is not ready yet, and comes up again.
     if (!added && added.error().system_code != ENOENT && added.error().system_code != EAGAIN)
       Report(pid, "it is not traced: " + added.error().message);
@@ -179,9 +190,12 @@ Result<ProcessTable::Entry*> ProcessTable::Add(pid_t pid, ScopedFd fd, Arrival a
           .emplace(inode, Entry{{pid, std::make_shared<recording::SharedFile>(std::move(file)),
                                  status, arrival},
                                 recording::ExecWatch(pid),
-                                false,
+                                {},
                                 std::move(exit)})
           .first->second;
+  std::error_code unknown;
+  entry.program =
+      std::filesystem::read_symlink(fmt::format("/proc/{}/exe", pid), unknown).filename();
   entry.watch = poller_.Add(entry.exit.get(), [this, inode] { End(inode, true); });
   inodes_.emplace(pid, inode);
   for (ProcessObserver* observer : observers_) observer->OnArrival(entry);
@@ -190,11 +204,14 @@ Result<ProcessTable::Entry*> ProcessTable::Add(pid_t pid, ScopedFd fd, Arrival a
 }
 
 void ProcessTable::End(ino_t inode, bool has_exited) {
-  const Entry& entry = entries_.at(inode);
-  if (entry.came_late) Report(entry.pid, kCameLate);
+  Entry& entry = entries_.at(inode);
+  ReportLateness(entry);
   std::optional<int> status;
-  if (has_exited && exit_reports_) status = exit_reports_->Take(entry.pid);
-  if (has_exited && !status) status = ReadExitStatus(entry.pid, entry.exit.get());
+  if (has_exited) status = ReadExitStatus(entry.pid, entry.exit.get());
+  if (has_exited && exit_reports_) {
+    const std::optional<int> reported = exit_reports_->Take(entry.pid);
+    if (!status) status = reported;
+  }
   for (ProcessObserver* observer : observers_) observer->OnEnd(entry, status);
   auto place = inodes_.equal_range(entry.pid).first;
   while (place->second != inode) ++place;

@@ -18,6 +18,7 @@ struct Process {
   std::shared_ptr<const recording::SharedFile> file;
   recording::ProcessStatus status;
   recording::Arrival arrival = recording::Arrival::kFound;  // kOffered only while it waits.
+  std::string program;  // Its file's name, which unlike its own is not cut. Or empty.
 
   ino_t inode() const { return file->inode(); }
 };
@@ -55,7 +56,8 @@ class ProcessTable {
  private:
   struct Entry : Process {
     recording::ExecWatch exec;
-    bool came_late = false;  // Unless its offer turns out to be on the way.
+    // Those who are to hear that it came late, unless its offer turns out to be on the way.
+    std::vector<ProcessObserver*> missed_by;
     ScopedFd exit;
     Poller::Watch watch;
   };
@@ -69,8 +71,10 @@ class ProcessTable {
   Result<> Listen();
   void Accept(ScopedFd socket, const ucred& peer);
   void Serve(std::list<Offer>::iterator offer);
-  void Scan(bool all);
-  void Look(pid_t pid, bool is_late);
+  // `newcomer` cannot have missed anything yet.
+  void Scan(bool all, const ProcessObserver* newcomer = nullptr);
+  void Look(pid_t pid, const ProcessObserver* newcomer);
+  static void ReportLateness(Entry& entry);
   Result<Entry*> Add(pid_t pid, ScopedFd fd, recording::Arrival arrival);
   void End(ino_t inode, bool has_exited);
   void Report(pid_t pid, const std::string& what);

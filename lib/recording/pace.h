@@ -17,7 +17,7 @@ class Pace {
 
   // In nanoseconds. Looking at many idle slots takes time, and so is done less often.
   uint64_t Pause(size_t slots) const {
-    return slots == 0 ? kFlushPeriod : std::min(pause_, std::max(kLongest, slots * kPerSlot));
+    return slots == 0 ? pause_ : std::min(pause_, std::max(kLongest, slots * kPerSlot));
   }
 
  private:

@@ -12,6 +12,8 @@ namespace weft::recording {
 namespace {
 
 constexpr size_t kMaxNamedThreads = 1 << 16;
+// The table of ids takes 24 bytes for each 256. This allows a million loads of small libraries.
+constexpr uint32_t kMaxFirstId = 1U << 28;
 // No process loses more between two looks, even if this one was stopped for a day.
 constexpr uint64_t kMaxBelievableLoss = uint64_t{1} << 48;
 
@@ -115,6 +117,8 @@ Result<> TracedProcess::AddModule(uint32_t index, const abi::ModuleEntry& entry)
     const auto file = pipeline_.options.module_finder->Locate(pid_, entry);
     return Fail("{} is not traced: {}", file ? file->path : "a module", why);
   }
+  if (entry.first_id >= kMaxFirstId && entry.first_id < abi::kMaxIds)
+    return Fail("a module is not traced: it has loaded too many, or its control page is damaged");
   if (entry.first_id % abi::kIdsPerPage != 0 ||
       uint64_t{entry.first_id} + entry.flag_count > abi::kMaxIds) {
     return Fail("its control page is damaged");

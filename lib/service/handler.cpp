@@ -219,6 +219,9 @@ class Service::Handler {
           "{} events were lost in channel {}; give it larger buffers, or a --blocking-timeout",
           state.channels[i].lost, state.config.channels[i].name));
     }
+    if (state.unstored != 0)
+      reply_.warnings.push_back(
+          fmt::format("{} events could not be stored, and are lost", state.unstored));
   }
 
   void Await(std::function<bool(Reply&)> is_done) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "control/messages.h"
@@ -13,7 +14,13 @@ class CountingSink final : public TraceSink {
   explicit CountingSink(TraceSink& next) : next_(next) {}
 
   const control::ChannelState& Of(uint32_t channel) const { return channels_[channel]; }
+  // The events that it has passed on and the next sink has lost, as for want of disk.
+  uint64_t Unstored() const {
+    const uint64_t lost = next_.Totals().lost;
+    return lost - std::min(lost, explained_);
+  }
   void ResetLosses() {
+    explained_ += Unstored();
     for (control::ChannelState& channel : channels_) channel.events = channel.lost = 0;
   }
 
@@ -29,6 +36,7 @@ class CountingSink final : public TraceSink {
   }
   Result<> WriteGap(const Gap& gap) override {
     channels_[gap.channel].lost += gap.lost;
+    explained_ += gap.lost;
     return next_.WriteGap(gap);
   }
 
@@ -47,6 +55,7 @@ class CountingSink final : public TraceSink {
 
  private:
   TraceSink& next_;
+  uint64_t explained_ = 0;
   std::vector<control::ChannelState> channels_;
 };
 

@@ -117,9 +117,6 @@ Result<> Session::Start() {
   if (config_.channels.empty())
     return Fail("{} has nothing to record; first run `tracectl enable-event`", name());
   if (!has_started_) WEFT_TRY(OpenTraces());
-  for (auto& [domain, trace] : traces_) {
-    if (trace.memory != nullptr) trace.memory->AgeReleased();
-  }
   control::SessionConfig started = config_;
   started.active = true;
   if (const Result<> applied = Reconfigure(std::move(started)); !applied) {
@@ -264,7 +261,9 @@ bool Session::Service(uint64_t now) {
   if (flush) {
     next_flush_ = now + FlushPeriod();
     for (auto& [domain, trace] : traces_) {
-      if (config_.active) (void)trace.store->Advance(now);  // Trouble says why.
+      if (!config_.active) break;
+      (void)trace.store->Advance(now);  // Trouble says why.
+      if (trace.memory != nullptr) trace.memory->AgeReleased();
     }
     std::erase_if(sending_snapshots_, [](const auto& output) { return !output->IsPending(); });
     if (const std::string trouble = Trouble(); std::exchange(trouble_, trouble) != trouble)
@@ -298,7 +297,7 @@ void Session::AddDescriptors(std::vector<pollfd>& descriptors) const {
 size_t Session::SlotCount() const {
   size_t count = 0;
   for (const Channel& channel : channels_) {
-    if (channel.source != nullptr && !config_.is_snapshot) count += channel.source->process_count();
+    if (channel.source != nullptr) count += channel.source->process_count();
   }
   return count;
 }
@@ -310,6 +309,7 @@ control::SessionState Session::State() const {
                                               : output_->Location(),
                               .trouble = Trouble(),
                               .notices = {notices_.begin(), notices_.end()}};
+  for (const auto& [domain, trace] : traces_) state.unstored += trace.counter.Unstored();
   state.channels.resize(config_.channels.size());
   for (size_t i = 0; i < channels_.size(); ++i) {
     state.channels[i] = traces_.at(config_.channels[i].domain).counter.Of(channels_[i].index);

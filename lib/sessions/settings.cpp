@@ -51,8 +51,10 @@ Result<> CheckChannel(ChannelConfig& channel, const SessionConfig& session, cons
   }
   RoundUp(channel.sub_buffer_size, kMinSubBufferSize, "sub-buffer size", warnings);
   RoundUp(channel.sub_buffer_count, 2, "number of sub-buffers", warnings);
-  channel.overwrite =
-      channel.overwrite.value_or(session.is_snapshot && channel.blocking_timeout == 0);
+  if (session.is_snapshot && channel.overwrite != true &&
+      std::exchange(channel.blocking_timeout, 0) != 0)
+    warnings.emplace_back("nothing empties a snapshot session's buffers, so programs do not wait");
+  channel.overwrite = channel.overwrite.value_or(session.is_snapshot);
   if (*channel.overwrite && channel.blocking_timeout != 0)
     return Fail(
         "a channel that overwrites never waits; leave out --overwrite or --blocking-timeout");

@@ -14,6 +14,7 @@ using discovery::Process;
 
 // A process may change its user, and one that had no slot may have one by now.
 constexpr uint64_t kReviewPeriod = 1'000'000'000;
+constexpr uint64_t kLookLasts = 200'000'000;
 // A notice is given once in this time, and only so many in all.
 constexpr uint64_t kNoticePeriod = 3'600'000'000'000;
 
@@ -33,8 +34,7 @@ recording::Options OptionsFor(const ChannelSetup& setup, recording::ModuleFinder
   options.channel = setup.index;
   if (config.deref != "default")
     options.deref = config.deref == "all" ? probes::Deref::kAll : probes::Deref::kNone;
-  // Nobody makes room in a flight recorder, so to wait for that would be in vain.
-  const bool blocks = config.blocking_timeout != 0 && !setup.is_flight_recorder;
+  const bool blocks = config.blocking_timeout != 0;
   options.policy = config.overwrite.value_or(false) ? abi::FullPolicy::kOverwrite
                    : blocks                         ? abi::FullPolicy::kBlock
                                                     : abi::FullPolicy::kDiscard;
@@ -191,15 +191,16 @@ void UserDomain::ForEachModule(
       if (const auto module = catalog_.Find(process.pid, entry)) visit(process, **module);
     }
   });
+  looked_time_ = recording::MonotonicNow();
 }
 
 Result<std::vector<std::string>> UserDomain::CheckRule(const control::RuleConfig& rule) {
   if (rule.kind != control::RuleConfig::Kind::kTracepoint)
     return Fail("user-space probes and system calls go with -k");
-  if (!rule.rule.filter.empty()) ForEachModule([](const Process&, const recording::Module&) {});
-  std::vector<std::string> doubts = catalog_.FindDoubts(rule.rule);
-  catalog_.ForgetUnused(0);
-  return doubts;
+  // A saved session may have hundreds of filters, and one look serves them all.
+  if (!rule.rule.filter.empty() && recording::MonotonicNow() > looked_time_ + kLookLasts)
+    ForEachModule([](const Process&, const recording::Module&) {});
+  return catalog_.FindDoubts(rule.rule);
 }
 
 Result<> UserDomain::CheckContext(ContextType type) const {
@@ -210,10 +211,12 @@ Result<> UserDomain::CheckContext(ContextType type) const {
 
 Result<std::unique_ptr<ChannelSource>> UserDomain::Start(const ChannelSetup& setup) {
   if (channel_count_ >= abi::kSlotCount) {
-    return Fail(
-        "all {} recording slots are in use: each active channel takes one in every process, and "
-        "event triggers one together; stop a session or disable a channel",
-        abi::kSlotCount);
+    return tl::unexpected(
+        Error{fmt::format("all {} recording slots are in use: each active channel takes one in "
+                          "every process, and "
+                          "event triggers one together; stop a session or disable a channel",
+                          abi::kSlotCount),
+              EBUSY});
   }
   auto channel =
       std::make_unique<UserChannel>(setup, processes_, options_.module_finder, channel_count_);
@@ -237,7 +240,6 @@ std::vector<control::ProcessListing> UserDomain::List() {
         listed.fields.emplace_back(argument.name, argument.type_name);
     }
   });
-  catalog_.ForgetUnused(0);
   std::vector<control::ProcessListing> sorted;
   for (auto& [pid, listing] : listings) {
     const auto key = [](const control::ProbeListing& one) {

@@ -26,6 +26,7 @@ class UserDomain final : public DomainDriver {
   discovery::ProcessTable& processes_;
   recording::Options options_;  // Selects nothing.
   recording::ModuleCatalog catalog_;
+  uint64_t looked_time_ = 0;
   int channel_count_ = 0;
 };
 

@@ -41,8 +41,7 @@ void CommandRunner::Start(Job job) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  if (access(job.folder.c_str(), X_OK) == 0)
-    posix_spawn_file_actions_addchdir_np(&actions, job.folder.c_str());
+  posix_spawn_file_actions_addchdir_np(&actions, job.folder.c_str());
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t signals;
@@ -58,7 +57,8 @@ void CommandRunner::Start(Job job) {
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
-    on_failure_(job.trigger, fmt::format("cannot run its command: {}", std::strerror(error)));
+    on_failure_(job.trigger,
+                fmt::format("cannot run its command in {}: {}", job.folder, std::strerror(error)));
   } else {
     running_.emplace(child, std::move(job.trigger));
   }

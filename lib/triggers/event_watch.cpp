@@ -122,7 +122,9 @@ void EventWatch::Match(std::span<const Event> events) {
   for (const Event& event : events) {
     for (const Binding& binding : bindings_[event.class_index]) {
       const control::Condition& condition = binding.watched->condition;
-      if (condition.kind != Kind::kEventMatches || !Passes(binding, event)) continue;
+      if (condition.kind != Kind::kEventMatches || event.time < start_time_ ||
+          !Passes(binding, event))
+        continue;
       callbacks_.on_met(binding.watched->trigger, event.time, [&](sessions::Notification& out) {
         out.Add("event", catalog_.classes[event.class_index].Name());
         DescribeEvent(out, catalog_, event, "fields", condition.captures);
@@ -142,7 +144,9 @@ void EventWatch::OnTailReturn(const analysis::Thread&, std::span<const analysis:
 void EventWatch::OnEnd(const analysis::Thread& thread, std::span<const analysis::Call> stack) {
   const analysis::Call& call = stack.back();
   // Across a gap, the exit may be another call's.
-  if (!call.has_entry() || call.spans_gap || call.outcome == analysis::Outcome::kSuspended) return;
+  if (!call.has_entry() || call.end < start_time_ || call.spans_gap ||
+      call.outcome == analysis::Outcome::kSuspended)
+    return;
   const Event entry{
       call.first_begin, call.arguments.data(), static_cast<uint32_t>(call.arguments.size()),
       call.entry_class, thread.process,        thread.tid};

@@ -32,6 +32,9 @@ class EventWatch final : public TraceSink, analysis::CallVisitor {
   // By the names of their triggers. Their filters have been checked.
   void SetConditions(const std::map<std::string, control::Condition>& conditions);
 
+  // Earlier events meet no condition.
+  void SetStart(uint64_t time) { start_time_ = time; }
+
   Result<> DeclareClass(uint32_t id, const EventClass& event) override;
   Result<> DeclareProcess(const ProcessInfo& process) override;
   void ReleaseProcess(uint32_t process) override;
@@ -71,6 +74,7 @@ class EventWatch final : public TraceSink, analysis::CallVisitor {
   // A daemon meets processes without end, so their places in the catalog are used again.
   std::unordered_map<uint32_t, uint32_t> places_;
   std::deque<std::pair<uint64_t, uint32_t>> free_places_;  // With the time since when.
+  uint64_t start_time_ = 0;
   uint64_t advanced_time_ = 0;
   Catalog catalog_;
   std::vector<EventShape> shapes_;

@@ -191,7 +191,8 @@ void TriggerTable::OnEnd(const discovery::Process& process, std::optional<int> w
   for (auto& [name, trigger] : triggers_) {
     const Condition& condition = trigger.config.condition;
     if (condition.kind != Condition::Kind::kCrash ||
-        !GlobMatches(condition.rule.rule.pattern, process.status.name)) {
+        (!GlobMatches(condition.rule.rule.pattern, process.status.name) &&
+         !GlobMatches(condition.rule.rule.pattern, process.program))) {
       continue;
     }
     Meet(trigger, MonotonicNow(), [&](Notification& out) {

@@ -41,25 +41,41 @@ WatchChannel::WatchChannel(sessions::DomainDriver& driver, control::Domain domai
   };
 }
 
-void WatchChannel::End() {
-  if (source_ != nullptr) {
-    source_->Finish();
-    (void)watch_->Advance(recording::MonotonicNow());
+Result<std::unique_ptr<WatchChannel::Feed>> WatchChannel::Start(
+    const control::ChannelConfig& config, bool has_slow_calls) {
+  auto feed = std::make_unique<Feed>(callbacks_);
+  WEFT_TRY_VALUE(source, driver_.Start({.config = config,
+                                        .trackers = {},
+                                        .index = 0,
+                                        .declarations = feed->declarations,
+                                        .follows_tail_calls = has_slow_calls,
+                                        .on_notice = on_notice_}));
+  feed->source = std::move(source);
+  return feed;
+}
+
+uint64_t WatchChannel::End() {
+  const uint64_t now = recording::MonotonicNow();
+  if (feed_ != nullptr) {
+    feed_->source->Finish();
+    (void)feed_->watch.Advance(now);
   }
-  source_ = nullptr;
-  declarations_.reset();
-  watch_.reset();
+  feed_ = nullptr;
   callees_.clear();
   new_callees_.clear();
+  return now + 1;
 }
 
 Result<> WatchChannel::Set(const std::map<std::string, control::Condition>& conditions) {
   control::ChannelConfig config = config_;
   config.rules.clear();
   config.contexts.clear();
+  config.deref = "default";
   bool has_slow_calls = false;
   for (const auto& [trigger, condition] : conditions) {
     config.rules.push_back(condition.rule);
+    // These may name what any pointer leads to.
+    if (!condition.rule.rule.filter.empty() || !condition.captures.empty()) config.deref = "all";
     has_slow_calls |= condition.kind == control::Condition::Kind::kSlowCall;
   }
   for (const ContextType type : ContextsFor(conditions)) {
@@ -67,39 +83,40 @@ Result<> WatchChannel::Set(const std::map<std::string, control::Condition>& cond
     config.contexts.emplace_back(ContextName(type));
   }
 
-  if (conditions.empty() || config.contexts != config_.contexts ||
-      has_slow_calls != has_slow_calls_)
+  if (conditions.empty()) {
     End();
+  } else if (feed_ != nullptr && config.contexts == config_.contexts &&
+             config.deref == config_.deref && has_slow_calls == has_slow_calls_) {
+    Flush(recording::MonotonicNow());  // Earlier events are for the earlier triggers only.
+    WEFT_TRY(feed_->source->Update(config, {}));
+  } else {
+    // The new one starts before the old one ends, so that no event falls between them.
+    Result<std::unique_ptr<Feed>> feed = Start(config, has_slow_calls);
+    if (!feed && feed_ != nullptr && feed.error().system_code == EBUSY) {
+      on_notice_({"for want of a spare slot, the other triggers have missed a moment's events"});
+      End();
+      feed = Start(config, has_slow_calls);
+    }
+    if (!feed) return tl::unexpected(feed.error());
+    (*feed)->watch.SetStart(End());
+    feed_ = std::move(*feed);
+  }
+  if (feed_ != nullptr) feed_->watch.SetConditions(conditions);
   config_ = std::move(config);
   has_slow_calls_ = has_slow_calls;
-  if (conditions.empty()) return {};
-  if (source_ != nullptr) {
-    Flush(recording::MonotonicNow());  // Earlier events are for the earlier triggers only.
-    watch_->SetConditions(conditions);
-    return source_->Update(config_, {});
-  }
-  watch_.emplace(callbacks_).SetConditions(conditions);
-  declarations_.emplace(*watch_);
-  WEFT_TRY_VALUE(source, driver_.Start({.config = config_,
-                                        .trackers = {},
-                                        .index = 0,
-                                        .declarations = *declarations_,
-                                        .follows_tail_calls = has_slow_calls,
-                                        .on_notice = on_notice_}));
-  source_ = std::move(source);
   return {};
 }
 
 void WatchChannel::Flush(uint64_t now) {
-  source_->Service(true);
-  (void)watch_->Advance(now);
+  feed_->source->Service(true);
+  (void)feed_->watch.Advance(now);
   next_flush_ = now + kFlushPeriod;
-  for (const uint32_t key : std::exchange(new_callees_, {})) source_->FollowCallee(key);
+  for (const uint32_t key : std::exchange(new_callees_, {})) feed_->source->FollowCallee(key);
 }
 
 bool WatchChannel::Service(uint64_t now) {
-  if (source_ == nullptr) return false;
-  const bool busy = source_->Service(false);
+  if (feed_ == nullptr) return false;
+  const bool busy = feed_->source->Service(false);
   if (now >= next_flush_) Flush(now);
   return busy;
 }

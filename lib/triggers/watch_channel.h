@@ -18,10 +18,20 @@ class WatchChannel {
   Result<> Set(const std::map<std::string, control::Condition>& conditions);
   bool Service(uint64_t now);
 
-  const sessions::ChannelSource* source() const { return source_.get(); }
+  const sessions::ChannelSource* source() const { return feed_ ? feed_->source.get() : nullptr; }
 
  private:
-  void End();
+  struct Feed {
+    explicit Feed(EventWatch::Callbacks callbacks) : watch(std::move(callbacks)) {}
+
+    EventWatch watch;
+    Declarations declarations{watch};
+    std::unique_ptr<sessions::ChannelSource> source;
+  };
+
+  Result<std::unique_ptr<Feed>> Start(const control::ChannelConfig& config, bool has_slow_calls);
+  // Returns the time from which its events were not looked at.
+  uint64_t End();
   void Flush(uint64_t now);
 
   sessions::DomainDriver& driver_;
@@ -31,9 +41,7 @@ class WatchChannel {
   bool has_slow_calls_ = false;
   std::set<uint32_t> callees_;
   std::vector<uint32_t> new_callees_;
-  std::optional<EventWatch> watch_;
-  std::optional<Declarations> declarations_;
-  std::unique_ptr<sessions::ChannelSource> source_;
+  std::unique_ptr<Feed> feed_;
   uint64_t next_flush_ = 0;
 };
 

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from recording import Process, run, wait_until
@@ -66,7 +67,7 @@ class Daemon(Process):
     """weft-consumerd in the foreground. It must stop cleanly, unless the test has killed it."""
 
     def __init__(self, *options, prefix=(), **popen):
-        self.log = Path(f"daemon-{id(self)}.log")
+        self.log = Path(f"daemon-{time.monotonic_ns()}.log")
         shell = ["sh", "-c", 'exec "$@" 2> "$0"', self.log]
         super().__init__(*shell, *prefix, "weft-consumerd", *options, **popen)
 
@@ -104,6 +105,8 @@ def counted(folder):
 
 
 def printed(folder):
-    with subprocess.Popen(["tracectl", "print", "--json", folder], stdout=subprocess.PIPE) as reader:
+    with subprocess.Popen(
+        ["tracectl", "print", "--json", folder], stdout=subprocess.PIPE
+    ) as reader:
         yield from map(json.loads, reader.stdout)
     assert reader.returncode == 0

@@ -44,16 +44,19 @@ Result<> Daemon::Start() {
   lock_.Close();
   WEFT_TRY_VALUE(lock, LockFolder(folder_));
   lock_ = std::move(lock);
-  return server_.Listen([this](const control::Request& request) { return service_.Handle(request); });
+  return server_.Listen(
+      [this](const control::Request& request) { return service_.Handle(request); });
 }
 
 Result<> Daemon::Load(const std::string& path) {
   WEFT_TRY_VALUE(saved, control::ReadSavedSessions(path));
   for (control::SessionConfig& session : saved) {
     const std::string name = session.name;
-    const control::Reply reply = service_.Handle({control::CreateSession{std::move(session), false, false}}).reply;
+    const control::Reply reply =
+        service_.Handle({control::CreateSession{std::move(session), false, false}}).reply;
     for (const std::string& warning : reply.warnings) Log(fmt::format("{}: {}", name, warning));
-    if (reply.status == control::Status::kError) Log(fmt::format("cannot load {}: {}", name, reply.message));
+    if (reply.status == control::Status::kError)
+      Log(fmt::format("cannot load {}: {}", name, reply.message));
   }
   return {};
 }
@@ -62,7 +65,8 @@ void Daemon::Step() {
   std::vector<pollfd> watched = {{poller_.fd(), POLLIN, 0}, {signals_.fd(), POLLIN, 0}};
   service_.AddDescriptors(watched);
   const uint64_t before = MonotonicNow();
-  uint64_t pause = std::min(pace_.Pause(service_.SlotCount()), std::max(service_.NextDeadline(), before) - before);
+  uint64_t pause = std::min(pace_.Pause(service_.SlotCount()),
+                            std::max(service_.NextDeadline(), before) - before);
   if (server_.HasWaitingClients()) pause = std::min(pause, kReplyPause);
   const timespec timeout{0, static_cast<long>(pause)};
   ppoll(watched.data(), watched.size(), &timeout, nullptr);
@@ -76,17 +80,17 @@ void Daemon::Step() {
 // /tmp is cleaned, and a user's runtime folder goes when the user logs out.
 bool Daemon::StayReachable() {
   if (server_.IsReachable()) return true;
-  if (!control::Home().empty() && access(folder_.c_str(), F_OK) != 0) {
+  if (!control::Home().empty() && access(folder_.c_str(), F_OK) != 0 && errno == ENOENT) {
     Log(folder_ + " has been removed");
     return false;
   }
   server_.StopListening();
   folder_ = control::DaemonFolder();
-  if (const Result<> started = Start(); !started) {
-    Log(started.error().message);
-    return false;
-  }
-  return true;
+  const Result<> started = Start();
+  // Where another daemon has taken its place, its sessions could never be reached again.
+  if (!started && std::exchange(last_failure_, started.error().message) != started.error().message)
+    Log(last_failure_);
+  return started || started.error().system_code != EBUSY;
 }
 
 void Daemon::Run() {

@@ -38,6 +38,7 @@ class Daemon {
   service::Service service_;
   recording::Pace pace_;
   int stop_requests_ = 0;
+  std::string last_failure_;
 };
 
 }  // namespace weft::consumerd

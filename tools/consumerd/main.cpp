@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <getopt.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include <cstdio>
 
@@ -14,7 +15,8 @@
 namespace weft::consumerd {
 namespace {
 
-constexpr char kHelp[] = R"(Holds a user's tracing sessions and triggers. `tracectl create` starts it if needed.
+constexpr char kHelp[] =
+    R"(Holds a user's tracing sessions and triggers. `tracectl create` starts it if needed.
 Usage: weft-consumerd [OPTIONS]
 
 Options:
@@ -36,8 +38,10 @@ struct Arguments {
 
 Result<> Serve(const Arguments& arguments) {
   // It leaves the current folder, and its commands must not report to whoever started it.
-  if (const std::string home = control::Home(); !home.empty()) setenv(abi::kHomeVariable, home.c_str(), 1);
+  if (const std::string home = control::Home(); !home.empty())
+    setenv(abi::kHomeVariable, home.c_str(), 1);
   unsetenv(abi::kRecorderVariable);
+  umask(umask(0) | 0007);  // Traces hold programs' arguments.
   // Three descriptors for each traced process.
   if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
     limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 1 << 18));
@@ -64,12 +68,15 @@ Result<> Serve(const Arguments& arguments) {
 }
 
 int Main(int argc, char** argv) {
-  static constexpr option kOptions[] = {
-      {"help", no_argument, nullptr, 'h'},       {"version", no_argument, nullptr, 'V'},
-      {"daemonize", no_argument, nullptr, 'd'},  {"background", no_argument, nullptr, 'b'},
-      {"load", required_argument, nullptr, 'l'}, {"pidfile", required_argument, nullptr, 'p'},
-      {"no-kernel", no_argument, nullptr, 'q'},  {"quiet", no_argument, nullptr, 'q'},
-      {}};
+  static constexpr option kOptions[] = {{"help", no_argument, nullptr, 'h'},
+                                        {"version", no_argument, nullptr, 'V'},
+                                        {"daemonize", no_argument, nullptr, 'd'},
+                                        {"background", no_argument, nullptr, 'b'},
+                                        {"load", required_argument, nullptr, 'l'},
+                                        {"pidfile", required_argument, nullptr, 'p'},
+                                        {"no-kernel", no_argument, nullptr, 'q'},
+                                        {"quiet", no_argument, nullptr, 'q'},
+                                        {}};
   Arguments arguments;
   for (int letter = 0; (letter = getopt_long(argc, argv, "hVdbql:p:", kOptions, nullptr)) != -1;) {
     if (letter == 'h') return std::fputs(kHelp, stdout) < 0 ? 1 : 0;
@@ -79,8 +86,10 @@ int Main(int argc, char** argv) {
     if (letter == 'l') arguments.load = optarg;
     if (letter == 'p') arguments.pidfile = optarg;
   }
-  const Result<> served = optind == argc ? Serve(arguments) : Fail("it takes no argument '{}'", argv[optind]);
-  if (!served) std::fprintf(stderr, "weft-consumerd: %s\n", Printable(served.error().message).c_str());
+  const Result<> served =
+      optind == argc ? Serve(arguments) : Fail("it takes no argument '{}'", argv[optind]);
+  if (!served)
+    std::fprintf(stderr, "weft-consumerd: %s\n", Printable(served.error().message).c_str());
   return served ? 0 : 1;
 }
 

@@ -38,8 +38,9 @@ Result<ScopedFd> LockFolder(const std::string& folder) {
   for (int tries = 0; flock(file.get(), LOCK_EX | LOCK_NB) != 0; ++tries) {
     if (errno != EWOULDBLOCK) return FailErrno("cannot lock {}", path);
     if (tries == 100) {
-      return Fail("a daemon is running in {} already, as process {}", folder,
-                  std::atoi(ReadFile(path).value_or("").c_str()));
+      const int other = std::atoi(ReadFile(path).value_or("").c_str());
+      return tl::unexpected(Error{
+          fmt::format("a daemon is running in {} already, as process {}", folder, other), EBUSY});
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }

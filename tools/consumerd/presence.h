@@ -9,7 +9,7 @@
 namespace weft::consumerd {
 
 // Makes this the one daemon in `folder`, for as long as the descriptor is open. The file holds its
-// process id.
+// process id. The error's code is EBUSY if there is another.
 Result<ScopedFd> LockFolder(const std::string& folder);
 
 // Returns only in a child, which has none of the caller's other descriptors. The parent exits once

@@ -117,7 +117,9 @@ Result<> EnsureDaemon() {
   // Of several commands at once, only one starts it.
   WEFT_TRY_VALUE(turn, OpenFile(folder + "/start.lock", O_RDONLY | O_CREAT | O_NOFOLLOW, 0600));
   flock(turn.get(), LOCK_EX);
-  return is_absent() ? control::StartDaemon(General().daemon_path) : Result<>();
+  const Result<> started = is_absent() ? control::StartDaemon(General().daemon_path) : Result<>();
+  // One that was started by hand may have come first.
+  return is_absent() ? started : Result<>();
 }
 
 std::vector<std::string> SplitList(std::string_view text) {

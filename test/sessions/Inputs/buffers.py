@@ -1,4 +1,5 @@
 import mmap
+import os
 import random
 import re
 import signal
@@ -6,7 +7,7 @@ import sys
 from pathlib import Path
 
 from puppetry import TICK, running
-from recording import Process, Trace, is_stopped, wait_until
+from recording import Process, Trace, is_stopped, run, wait_until
 from sessions import Daemon, ask, build, counted, ctl, enter, process_count, start_session
 
 enter(sys.argv[1])
@@ -61,7 +62,9 @@ def policy_of_first_ring(pid):
         size = Path(file.name).stat().st_size
         for offset in range(0, size, 1 << 20):
             with mmap.mmap(file.fileno(), 4096, offset=offset):
-                line = re.search(r" (\S+) file=/memfd:weft", Path("/proc/self/numa_maps").read_text())
+                line = re.search(
+                    r" (\S+) file=/memfd:weft", Path("/proc/self/numa_maps").read_text()
+                )
                 if line[1] != "default":
                     return line[1]
     return "default"
@@ -100,7 +103,26 @@ def files_in_a_ring():
     assert len(kept) > 4000 and kept == list(range(200000 - len(kept), 200000))
 
 
+def full_disk():
+    Path("small").mkdir()
+    run("mount", "-t", "tmpfs", "-o", "size=1m", "none", "small")
+    start_session("small", "load:event", channel=["--blocking-timeout", "inf"])
+    run(emitter, 1, 100000)
+    wait_until(lambda: "No space" in ask("status")[0]["trouble"])
+    run("mount", "-o", "remount,size=64m", "small")
+    wait_until(lambda: run(emitter, 1, 1) and ask("status")[0]["trouble"] == "")
+    warning = ctl("stop").stderr
+    (state,) = ask("status")
+    ctl("destroy")
+    events, lost = counted("small")
+    assert events + lost == state["channels"][0]["events"] > 100000
+    assert lost == state["unstored"] > 0 and f"{lost} events could not be stored" in warning
+    assert Path("small/ust").stat().st_mode & 0o007 == 0
+
+
 with Daemon() as daemon:
+    if os.getpid() == 1 and os.geteuid() == 0:
+        full_disk()
     full_buffers()
     one_event_then_sleep()
     dead_and_stopped_writers()

@@ -19,7 +19,10 @@ def running_and_later():
         child = int(early.ask("fork 2"))
         early.ask(f"load {library}")
         run(emitter, 1, 1)
+        memory = Path(f"/proc/{early.pid}/fd/1000")
+        before = memory.stat().st_ino
         early.send("exec")
+        wait_until(lambda: memory.exists() and memory.stat().st_ino != before)
         early.ask("tick 1")
         ctl("stop")
         early.ask("tick 1")
@@ -112,7 +115,9 @@ def slots():
         assert "all 8 recording slots are in use" in refused("start")
         target.ask("tick 1")
         ctl("stop", "slot0")
-        with Process("tracectl", "record", "-o", "held", "-p", target.pid, "-e", "puppet:*") as held:
+        with Process(
+            "tracectl", "record", "-o", "held", "-p", target.pid, "-e", "puppet:*"
+        ) as held:
             wait_until(lambda: target.ask("recorded") == "1")
             assert f"({target.pid}) is not traced: all its 8" in refused("start", status=4)
             held.finish(2)

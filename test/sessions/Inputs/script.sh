@@ -14,6 +14,8 @@ step enable-channel --userspace big --subbuf-size=1M --num-subbuf=3 --switch-tim
 step enable-channel -u big
 step enable-channel -u files --tracefile-count 2
 step enable-channel -u quiet --overwrite
+step list plain
+step status
 step enable-event -u -c big 'shop:*' --exclude shop:debug --filter 'id < 8 && name != "b*"'
 step enable-event -u -c quiet -a --loglevel TRACE_WARNING
 step enable-event -u -c quiet -a --loglevel TRACE_WARNING
@@ -40,8 +42,6 @@ step snapshot record
 step stop
 step rotate
 step rotate
-step list plain
-step status
 step destroy
 step destroy plain
 

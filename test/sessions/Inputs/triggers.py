@@ -41,7 +41,10 @@ def events():
         for i in range(10):
             server.ask(f"{i} 0 x")
         heard = [watcher.next() for _ in range(9)]
-    ids = {name: [n["fields"]["id"] for n in heard if n["trigger"] == name] for name in ("odd", "third", "once")}
+    ids = {
+        name: [n["fields"]["id"] for n in heard if n["trigger"] == name]
+        for name in ("odd", "third", "once")
+    }
     assert ids == {"odd": [1, 3, 5, 7, 9], "third": [2, 5, 8], "once": [3]}
     assert heard[0]["captures"] == {"at.y": -1, "nothing": None, "$ctx.procname": "server"}
     assert (heard[0]["event"], heard[0]["pid"]) == ("server:request", server.pid)
@@ -50,7 +53,9 @@ def events():
 
 def slow_call_keeps_the_last_seconds():
     start_session("flight", "*", "--snapshot")
-    add("slow", "call-longer-than 1s --name handle --action snapshot-session flight --action notify")
+    add(
+        "slow", "call-longer-than 1s --name handle --action snapshot-session flight --action notify"
+    )
     with Watcher() as watcher, Process("./server") as server:
         for i in range(50):
             server.ask(f"{i} {1100 if i == 49 else 0} x")
@@ -151,7 +156,9 @@ def mistakes():
     ]:
         assert cause in refused("add-trigger", "--condition", *shlex.split(words)), words
     assert "no session nope" in add("t", "process-crashed --action stop-session nope").stderr
-    assert "already" in refused("add-trigger", "--name=t", "--condition=process-crashed", "--action=notify")
+    assert "already" in refused(
+        "add-trigger", "--name=t", "--condition=process-crashed", "--action=notify"
+    )
     assert "no trigger u" in refused("remove-trigger", "u")
 
 
@@ -171,7 +178,7 @@ with Daemon() as daemon:
         clean_up()
     listener = Process("./listener")
     assert listener.popen.stdout.readline() == "ready\n"
-    start_session("heard", TICK)
+    start_session("rotated", TICK)
     location = ask("rotate")[0]["location"]
     assert json.loads(listener.popen.stdout.readline())["location"] == location
 listener.finish()
