@@ -30,44 +30,48 @@ def nanoseconds(words: Words) -> float:
     return float(run(words).stdout.split()[-1])
 
 
-def recorded(program: Path, *more: str) -> float:
+def recorded(program: Path, count: int, *more: str) -> float:
     trace = program.with_suffix(".trace")
     remove(trace)
     done = run(
-        [TRACECTL, "record", "-o", trace, *more, "--probe", f"{program}:hit", "--", program, HITS]
+        [TRACECTL, "record", "-o", trace, *more, "--probe", f"{program}:hit", "--", program, count]
     )
     assert ", 0 lost" in done.stderr and "weft: 0 events" not in done.stderr, done.stderr
     return float(done.stdout)
 
 
-def with_bpftrace(program: Path, place: str, count: int) -> float:
-    script = f'uprobe:{program}:{place} {{ printf("%d %ld\\n", arg0, arg1); }}'
+def with_bpftrace(program: Path, count: int) -> float:
+    script = f'uprobe:{program}:hit {{ printf("%d %ld\\n", arg0, arg1); }}'
     output = program.with_suffix(".txt")
-    return nanoseconds(
-        [*BPFTRACE, "--unsafe", "-o", output, "-e", script, "-c", f"{program} {count}"]
-    )
+    return nanoseconds([*BPFTRACE, "-o", output, "-e", script, "-c", f"{program} {count}"])
 
 
 def measure_hits(bench: Bench) -> None:
-    program, empty = bench.work / "hits", bench.work / "empty_uprobe"
-    run(["gcc", "-g", "-O2", "-fno-ipa-cp", "-fno-ipa-sra", PROGRAMS / "hits.c", "-o", program])
+    # Unoptimised, the function starts with a push, so that all three probe the same address.
+    cheap, dear, empty = (bench.work / name for name in ("hits0", "hits2", "empty_uprobe"))
+    for program, level in [(cheap, "-O0"), (dear, "-O2")]:
+        run(["gcc", "-g", level, "-fcf-protection=none", PROGRAMS / "hits.c", "-o", program])
     run(["gcc", "-O2", PROGRAMS / "empty_uprobe.c", "-lbpf", "-o", empty])
-    site = json.loads(run([TRACECTL, "list", "--json", program, "-e", "hit"]).stdout)["sites"][0]
+    site = json.loads(run([TRACECTL, "list", "--json", cheap, "-e", "hit"]).stdout)["sites"][0]
     ns = bench.interleave(
         {
-            "weft": partial(recorded, program, "-e", "*:entry"),
-            "empty": partial(nanoseconds, [empty, program, site["offset"], program, HITS]),
-            "same": partial(with_bpftrace, program, hex(site["address"]), HITS),
-            "start": partial(with_bpftrace, program, "hit", HITS // 4),
+            "weft": partial(recorded, cheap, HITS, "-e", "*:entry"),
+            "empty": partial(nanoseconds, [empty, cheap, site["offset"], cheap, HITS]),
+            "bpftrace": partial(with_bpftrace, cheap, HITS // 5),
+            "weft moved": partial(recorded, dear, HITS, "-e", "*:entry"),
+            "bpftrace stepped": partial(with_bpftrace, dear, HITS // 10),
+            "weft call": partial(recorded, cheap, HITS // 10),
         }
     )
-    bench.show("a hit: an empty uprobe", f"{ns['empty']:.0f} ns")
-    bench.show("a hit: bpftrace, by the function's name", f"{ns['start']:.0f} ns")
-    bench.show("a hit: bpftrace, at the address that Weft chooses", f"{ns['same']:.0f} ns")
-    bench.show("a hit: Weft, with two arguments", f"{ns['weft']:.0f} ns")
-    for peer, name, most in [("empty", "the empty uprobe", 1.3), ("same", "bpftrace there", 1)]:
+    bench.show("a hit on a push: an empty uprobe", f"{ns['empty']:.0f} ns")
+    bench.show("  bpftrace, printing two arguments", f"{ns['bpftrace']:.0f} ns")
+    bench.show("  Weft, recording them", f"{ns['weft']:.0f} ns")
+    for peer, name, most in [("empty", "the empty uprobe", 1.3), ("bpftrace", "bpftrace", 1)]:
         ratio = ns["weft"] / ns[peer]
         bench.require(f"  of {name}", f"{ratio:.2f}", f"at most {most}", ratio <= most)
+    bench.show("a function that starts with a mov: bpftrace", f"{ns['bpftrace stepped']:.0f} ns")
+    bench.show("  Weft, on the next instruction", f"{ns['weft moved']:.0f} ns")
+    bench.show("entry and return: Weft", f"{ns['weft call']:.0f} ns")
 
 
 def is_probed(pid: int, address: int) -> bool:

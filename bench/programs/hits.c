@@ -1,4 +1,4 @@
-// Calls a function with two arguments, and prints the nanoseconds that each call took.
+// Calls a function with two arguments, and prints the nanoseconds of CPU time that each took.
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -15,7 +15,7 @@ __attribute__((noinline)) void hit(int number, long amount) { consume(number, am
 
 static double now(void) {
   struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
   return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
 }
 

@@ -108,7 +108,7 @@ std::string WhyNothingIsSelected(const ModuleCatalog& catalog) {
 std::string Recorder::WhyEmpty() {
   const Pipeline& pipeline = rings_.pipeline();
   if (attacher_ != nullptr) {
-    const std::string why = attacher_->WhyEmpty();
+    std::string why = attacher_->WhyEmpty();
     return why.empty() ? "no call was slow enough" : why;
   }
   if (!pipeline.catalog.has_modules()) {

@@ -39,7 +39,7 @@ Result<std::string> Run(std::vector<const char*> words) {
   int status = 0;
   if (errno != 0 || waitpid(child, &status, 0) != child)
     return FailErrno("cannot run {}", words[0]);
-  const std::string text =
+  std::string text =
       FirstLine(ReadFile(fmt::format("/proc/self/fd/{}", output.get())).value_or(""));
   if (status != 0) return Fail("{}", text);
   return text;

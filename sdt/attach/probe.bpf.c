@@ -22,7 +22,7 @@
 enum { kObject, kText, kCounted, kRange, kTextUpTo };       // abi::ReadKind
 enum { kGuarded = 2, kEndsAtLimit = 4 };                    // abi::ReadOption
 enum { kAbsent, kWhole, kCut, kUnreadable, kNotFollowed };  // abi::ReadState
-enum { kPage = 4096, kMaxRead = 1032 };
+enum { kPage = 4096, kMaxRead = 1032, kRoomyRing = 1 << 20 };
 enum { kMaxPayload = kWeftMaxWordBytes + kWeftMaxReadBytes };
 enum { kMaxKernelStack = 8 * kWeftKernelFrames, kMaxExtras = sizeof(struct WeftExtras) };
 
@@ -345,13 +345,24 @@ static __always_inline long Submit(void* context, struct Scratch* scratch) {
   return bpf_ringbuf_output(&ring, record, sizeof *record + size, BPF_RB_NO_WAKEUP);
 }
 
+// Some kernels let a child from vfork() through its parent's link.
+static __always_inline int IsWanted(const struct WeftSlot* slot, __u32 slot_number, __u64 ids) {
+  return ids != 0 && (ids >> 32 == slot->pid) == (slot_number != 0);
+}
+
+static __always_inline void HoldIfFull(const struct WeftSlot* slot) {
+  if (settings.hold_bytes != 0 && slot->is_gated &&
+      bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.hold_bytes) {
+    Hold(kWeftFullHolds);
+  }
+}
+
 static __always_inline void RunSites(void* context, struct Scratch* scratch, __u32 slot_number,
                                      __u32 number) {
   struct WeftSlot* slot = bpf_map_lookup_elem(&slots, &slot_number);
   if (slot == 0) return;
   const __u64 ids = IdsOfThread(slot);
-  // Some kernels let a child from vfork() through its parent's link.
-  if (ids == 0 || (ids >> 32 == slot->pid) != (slot_number != 0)) return;
+  if (!IsWanted(slot, slot_number, ids)) return;
   for (int i = 0; i < kWeftMaxSitesAtOnce && number != 0; ++i) {
     const __u32 key = number;
     const struct WeftSite* site = bpf_map_lookup_elem(&sites, &key);
@@ -368,18 +379,62 @@ static __always_inline void RunSites(void* context, struct Scratch* scratch, __u
     if (is_lost) __sync_fetch_and_add(&slot->lost, 1);
     number = site->next;
   }
-  if (settings.hold_bytes != 0 && slot->is_gated &&
-      bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.hold_bytes) {
-    Hold(kWeftFullHolds);
+  HoldIfFull(slot);
+}
+
+static __always_inline __u64 Saved(const __u64* registers, __u64 number) {
+  OPAQUE(number);
+  return number < kSavedRegisters ? registers[number] : 0;
+}
+
+// Most sites need no scratch. With the kernel's defences against speculation, each call that this
+// saves is a fair part of a hit's cost. Returns whether the site is such a one.
+static __always_inline int RunSimpleSite(const __u64* registers, __u32 slot_number, __u32 number) {
+  if (settings.wants_extras || settings.wants_user_stack || settings.wants_kernel_stack) return 0;
+  const struct WeftSite* site = bpf_map_lookup_elem(&sites, &number);
+  struct WeftSlot* slot = bpf_map_lookup_elem(&slots, &slot_number);
+  if (site == 0 || slot == 0 || site->options != kWeftSimple || site->next != 0) return 0;
+  const __u64 ids = IdsOfThread(slot);
+  if (!IsWanted(slot, slot_number, ids)) return 1;
+  struct WeftRecord* record =
+      bpf_ringbuf_reserve(&ring, sizeof *record + 8 * kWeftMaxSimpleWords, 0);
+  if (record == 0) {
+    __sync_fetch_and_add(&slot->lost, 1);
+    return 1;
   }
+  *record = (struct WeftRecord){
+      .time = bpf_ktime_get_ns(),
+      .site = number,
+      .slot = slot_number,
+      .pid = ids >> 32,
+      .tid = ids,
+      .frame = (Saved(registers, site->frame_register) + site->frame_offset) >> 3,
+      .cpu = bpf_get_smp_processor_id(),
+      .payload_size = site->words_size};
+  bpf_get_current_comm(record->name, sizeof record->name);
+#pragma unroll
+  for (__u32 i = 0; i < kWeftMaxSimpleWords; ++i) {
+    const __u32 key = site->first_entry + i;
+    const union WeftEntry* entry = i < site->fetch_count ? bpf_map_lookup_elem(&entries, &key) : 0;
+    if (entry == 0) break;
+    ((__u64*)(record + 1))[i] = Saved(registers, entry->fetch.base) + entry->fetch.offset;
+  }
+  bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+  if (settings.hold_bytes < kRoomyRing || (slot->is_gated && ++slot->hits % 8 == 0))
+    HoldIfFull(slot);
+  return 1;
 }
 
 SEC("uprobe") int OnProbe(void* context) {
   const __u64 cookie = bpf_get_attach_cookie(context);
+  __u64 registers[kSavedRegisters];
+#pragma unroll
+  for (int i = 0; i < kSavedRegisters; ++i) registers[i] = ((volatile __u64*)context)[i];
+  if (RunSimpleSite(registers, cookie >> 32, cookie)) return 0;
   struct Scratch* scratch = ScratchOfThread();
   if (scratch != 0) {
 #pragma unroll
-    for (int i = 0; i < kSavedRegisters; ++i) scratch->registers[i] = ((volatile __u64*)context)[i];
+    for (int i = 0; i < kSavedRegisters; ++i) scratch->registers[i] = registers[i];
   }
   RunSites(context, scratch, cookie >> 32, cookie);
   return 0;

@@ -8,6 +8,7 @@ enum {
   kWeftMaxFetches = 192,
   kWeftMaxSteps = 48,
   kWeftMaxReadBytes = 4096,
+  kWeftMaxSimpleWords = 6,
   kWeftMaxSitesAtOnce = 3,  // At one address.
   kWeftMaxSystemCalls = 1024,
   kWeftUserStackBytes = 24576,
@@ -22,6 +23,7 @@ enum WeftSiteOption {
   kWeftIndirectTail = 2,  // An event only if word 0 is outside the ranges `inside`.
   kWeftHold = 4,          // No event: a library has been loaded, so the thread waits at the gate.
   kWeftNeedsThread = 8,   // A fetch uses the thread pointer.
+  kWeftSimple = 16,       // Always an event, of a few whole registers: fetch n is word n.
 };
 
 // A probe's cookie is a slot in its upper half and a site in its lower. Site 0 is none.
@@ -78,7 +80,8 @@ struct WeftSlot {
   __u64 namespace_inode;
   __u64 lost;
   __u32 pid;  // In that namespace. Slot 0 has the consumer's, whose hits make no events.
-  __u32 is_gated;
+  __u16 is_gated;
+  __u16 hits;  // Roughly.
 };
 
 // The payload follows: the words, and a result for each step, as in abi/read_plan.h. Then come, if

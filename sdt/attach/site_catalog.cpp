@@ -25,6 +25,17 @@ WeftFetch ToFetch(const isa::Piece& piece) {
           from.in_memory ? uint8_t{kWeftInMemory} : from.first_byte};
 }
 
+bool IsSimple(const Site& site, const Target& target) {
+  uint32_t next = 0;
+  return site.condition == isa::kAlways && site.probe.word_count == site.fetches.size() &&
+         site.fetches.size() <= kWeftMaxSimpleWords &&
+         (&site != target.sites.data() || std::ranges::none_of(target.sites, &Site::is_loop)) &&
+         std::ranges::all_of(site.fetches, [&](const isa::Piece& piece) {
+           return piece.offset == 8 * next++ &&
+                  piece.from == isa::Operand{.base = piece.from.base, .offset = piece.from.offset};
+         });
+}
+
 // Leaves the entry, as a plain event without a provider.
 void Rename(Target& target, const std::string& name) {
   target.group.kind = abi::GroupKind::kEvent;
@@ -123,6 +134,8 @@ Result<uint32_t> SiteCatalog::Enter(SiteInfo info, WeftSite entry) {
                          static_cast<uint32_t>(ranges[i].end - begin)};
     }
   }
+  if (entry.options == 0 && steps.empty() && IsSimple(site, *info.target))
+    entry.options = kWeftSimple;
   WEFT_TRY_VALUE(number, program_.AddSite(entry, fetches, steps));
   sites_.push_back(std::move(info));
   return number;
