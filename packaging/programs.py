@@ -74,7 +74,7 @@ def from_help(name: str, text: str) -> Command:
     table, _, details = rest.partition("\n\n")
     summary, _, more = " ".join(head.partition("Usage:")[0].split()).partition(". ")
     options: list[Option] = []
-    for line in table.splitlines():
+    for line in re.sub(r"\{\w+\}", "", table).splitlines():  # CLI11 shows what a flag sets.
         row = re.fullmatch(
             r" {1,6}(-[^\s,]+(?:, ?-[^\s,]+)*)(?: (\S+(?: \S+)*))?(?: {2,}(.*))?", line
         )
