@@ -117,9 +117,14 @@ CodeSite CodeFile::Describe(uint64_t offset, bool is_probe) {
   }
   for (const auto find_cfi : {dwfl_module_eh_cfi, dwfl_module_dwarf_cfi}) {
     Dwarf_Addr bias = 0;
-    if (Dwarf_CFI* cfi = find_cfi(module_, &bias))
-      site.rule = FrameRule::Find(cfi, address - bias, machine_);
+    Dwarf_CFI* cfi = find_cfi(module_, &bias);
+    if (cfi == nullptr) continue;
+    site.rule = FrameRule::Find(cfi, address - bias, machine_);
     if (site.rule) break;
+    // A signal handler returns to the very start of its trampoline, which no call comes before.
+    site.rule = FrameRule::Find(cfi, address - bias + 1, machine_);
+    if (site.rule && site.rule->is_signal_frame()) break;
+    site.rule.reset();
   }
   return site;
 }

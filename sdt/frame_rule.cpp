@@ -156,6 +156,7 @@ std::optional<FrameRule> FrameRule::Find(Dwarf_CFI* cfi, uint64_t address, uint1
   rule.cfa_ = copy();
   rule.ip_ = recovery_of(return_register);
   rule.fp_ = recovery_of(static_cast<int>(rule.machine_->fp));
+  if (rule.is_signal_frame_) rule.sp_ = recovery_of(static_cast<int>(rule.machine_->sp));
   rule.has_no_caller_ = rule.ip_.kind == Recovery::Kind::kUnknown;
   return rule;
 }
@@ -168,7 +169,8 @@ std::optional<FrameRegisters> FrameRule::Caller(const FrameRegisters& frame,
   const std::optional<uint64_t> ip =
       evaluator.Recover(ip_, machine_->has_link_register ? frame.link : std::nullopt);
   if (!ip) return std::nullopt;
-  return FrameRegisters{*ip & machine_->address_mask, *cfa, evaluator.Recover(fp_, frame.fp)};
+  return FrameRegisters{*ip & machine_->address_mask, evaluator.Recover(sp_, cfa).value_or(*cfa),
+                        evaluator.Recover(fp_, frame.fp)};
 }
 
 }  // namespace weft::sdt

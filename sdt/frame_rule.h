@@ -56,6 +56,7 @@ class FrameRule {
   std::vector<Operation> cfa_;
   Recovery ip_;
   Recovery fp_;
+  Recovery sp_;  // Only where it may differ from the canonical frame address.
   bool has_no_caller_ = false;
   bool is_signal_frame_ = false;
 };
