@@ -59,6 +59,7 @@ enum SlotOption : uint32_t {
   kUnknownFilter = 4,   // The process started under a seccomp filter: never try such a call.
   kDaemon = 8,          // The owner wants every child, and hears of those that cannot offer.
   kWatchesCode = 16,    // The owner unwinds stacks, so it wants a request after any dlopen.
+  kSendsToStm = 32,     // Its one ring's memory is a stm::Area (stm_area.h).
 };
 
 struct SlotConfig {

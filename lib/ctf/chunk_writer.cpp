@@ -170,8 +170,9 @@ Result<> ChunkWriter::WritePacket(const Packet& packet) {
   return Status();
 }
 
-Result<> ChunkWriter::WriteGap(const Gap& gap) {
-  if (gap.lost == 0) return Status();
+Result<> ChunkWriter::WriteGap(const Gap& gap) { return gap.lost == 0 ? Status() : MarkGap(gap); }
+
+Result<> ChunkWriter::MarkGap(const Gap& gap) {
   if (!failure_) Check(Resume());
   if (!failure_) Check(StoreGap(gap));
   if (failure_) {

@@ -62,6 +62,8 @@ class ChunkWriter final : public TraceSink {
   Result<> Close(uint64_t time) override;
   SinkTotals Totals() const override;
 
+  // As WriteGap, but it also stores one whose count is 0 because that is unknown.
+  Result<> MarkGap(const Gap& gap);
   // Makes the folder a whole trace. Writing may go on.
   Result<> Settle(uint64_t time);
   // The same, for one whose later events may never come.

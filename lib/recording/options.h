@@ -14,6 +14,8 @@
 
 namespace weft::recording {
 
+class Hardware;
+
 // Finds the file behind a process's module.
 class ModuleFinder {
  public:
@@ -57,6 +59,7 @@ struct Options {
   bool ignore_seccomp = false;
 
   ModuleFinder* module_finder = nullptr;
+  Hardware* hardware = nullptr;  // If set, it takes the place of the rings.
   // Called once nothing stands in the way of recording, so that a mistake destroys no older trace.
   std::function<Result<std::unique_ptr<TraceSink>>(uint64_t start_time)> open_sink;
   // Each is said once, and is also kept in the trace.

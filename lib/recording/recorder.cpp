@@ -23,7 +23,9 @@ Recorder::Recorder(const Options& options, ModuleCatalog& catalog, std::unique_p
     : sink_(std::move(sink)),
       declarations_(*sink_),
       rings_(options, catalog, declarations_),
-      exit_status_(std::move(exit_status)) {}
+      exit_status_(std::move(exit_status)) {
+  if (options.hardware != nullptr) (void)sink_->AddNotice(options.hardware->Describe());
+}
 
 Result<> Recorder::Add(Attacher& attacher) {
   attacher_ = &attacher;

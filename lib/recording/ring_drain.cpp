@@ -76,6 +76,12 @@ void Pipeline::Notice(const std::string& text) {
   options.on_notice(said);
 }
 
+uint32_t SymbolKeyAt(std::span<const probes::ModuleImage::Entry> entries, int64_t address) {
+  const auto next =
+      std::ranges::lower_bound(entries, address, {}, &probes::ModuleImage::Entry::address);
+  return next != entries.end() && next->address - kMaxPrologue < address ? next->symbol_key : 0;
+}
+
 ProbeDirectory::ProbeDirectory(const Options& options, pid_t pid)
     : options_(options),
       pid_(pid),
@@ -111,10 +117,7 @@ uint32_t ProbeDirectory::CalleeKey(uint64_t word) const {
   for (const Loaded& loaded : loaded_) {
     if (loaded.module == nullptr) continue;
     const auto address = static_cast<int64_t>(word - loaded.flags_address);
-    const auto next = std::ranges::lower_bound(loaded.module->entries, address, {},
-                                               &probes::ModuleImage::Entry::address);
-    if (next != loaded.module->entries.end() && next->address - kMaxPrologue < address)
-      return next->symbol_key;
+    if (const uint32_t key = SymbolKeyAt(loaded.module->entries, address)) return key;
   }
   return 0;
 }

@@ -34,6 +34,9 @@ struct Pipeline {
   bool met_events = false;
 };
 
+// The symbol key of the function at `address`, which is counted from its module's first flag, or 0.
+uint32_t SymbolKeyAt(std::span<const probes::ModuleImage::Entry> entries, int64_t address);
+
 // What a process's ids and addresses mean.
 class ProbeDirectory {
  public:

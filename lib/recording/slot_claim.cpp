@@ -24,6 +24,7 @@ namespace {
 constexpr uint32_t kPlansSize = 16 << 20;  // Address space: only what is used takes memory.
 constexpr uint64_t kMinRingSize = uint64_t{2} << abi::kMinSubBufferShift;
 constexpr uint32_t kSpareLockedRings = 2;
+constexpr uint64_t kHardwareAreaSize = 4 << 20;
 
 uint64_t FileSize(int fd) {
   struct stat status{};
@@ -36,6 +37,10 @@ uint64_t ChooseRings(abi::SlotConfig& config, bool has_rseq, const BufferSizes& 
   static const auto kOnline = static_cast<uint32_t>(std::max(1L, sysconf(_SC_NPROCESSORS_ONLN)));
   config.cpu_rings = has_rseq ? kPossible : 0;
   config.locked_rings = has_rseq ? kSpareLockedRings : std::clamp(2 * kOnline, 8U, 256U);
+  if ((config.options & abi::kSendsToStm) != 0) {
+    config.cpu_rings = 0;
+    config.locked_rings = 1;
+  }
   const uint64_t wanted =
       sizes.ring != 0 ? sizes.ring : sizes.budget / (has_rseq ? kOnline : config.locked_rings);
   const uint64_t ring =
@@ -160,6 +165,7 @@ Result<> SlotClaim::LayOutRange(abi::SlotConfig config, BufferSizes sizes) {
   const bool sandboxed = (abi::LoadRelaxed(control.traits) & abi::kSandboxed) != 0;
   if (sandboxed) most = std::min(most, abi::LoadRelaxed(control.mapped_end));
   const uint64_t room = most - std::min(most, abi::LoadRelaxed(control.cursor));
+  if ((config.options & abi::kSendsToStm) != 0) sizes = {.ring = kHardwareAreaSize};
   config.plans_size = std::min<uint64_t>(kPlansSize, std::max(room, config_.size) / 8);
   for (;;) {
     const uint64_t ring =

@@ -44,6 +44,7 @@ Result<std::unique_ptr<TracedProcess>> TracedProcess::Attach(Pipeline& pipeline,
     sizes.least_sub_buffer = 64 << 10;
     slot_options |= abi::kWatchesCode;
   }
+  if (options.hardware != nullptr) slot_options |= abi::kSendsToStm;
   WEFT_TRY_VALUE(claim, SlotClaim::Take(*file,
                                         {.policy = options.policy,
                                          .block_timeout_ms = options.block_timeout_ms,
@@ -68,13 +69,28 @@ Result<std::unique_ptr<TracedProcess>> TracedProcess::Attach(Pipeline& pipeline,
   process->info_.index = index;
 
   const abi::SlotConfig& config = process->claim_->config();
-  for (uint32_t i = 0; i < config.cpu_rings + config.locked_rings; ++i) {
+  if (options.hardware != nullptr) WEFT_TRY(process->OpenHardware());
+  for (uint32_t i = 0; !process->hardware_ && i < config.cpu_rings + config.locked_rings; ++i) {
     process->rings_.emplace_back(process->claim_->RingAt(i), index,
                                  i < config.cpu_rings ? i : kUnknownCpu, process->info_.start_time);
   }
   process->claim_->Publish();
   process->UpdateModules();
   return process;
+}
+
+Result<> TracedProcess::OpenHardware() {
+  const ring::Ring ring = claim_->RingAt(0);
+  const Options& options = pipeline_.options;
+  WEFT_TRY_VALUE(writer, options.hardware->Open(
+                             options, {pid_,
+                                       info_,
+                                       directory_.monotonic_offset(),
+                                       claim_->slot(),
+                                       {ring.data, size_t{ring.sub_buffer_count} << ring.shift},
+                                       [this](const std::string& text) { Notice(text); }}));
+  hardware_ = std::move(writer);
+  return {};
 }
 
 TracedProcess::~TracedProcess() { pipeline_.declarations.ReleaseProcess(info_.index); }
@@ -125,6 +141,7 @@ Result<> TracedProcess::AddModule(uint32_t index, const abi::ModuleEntry& entry)
   }
   WEFT_TRY_VALUE(flags, file_->Map(entry.flags_offset, entry.flag_count * sizeof(abi::Flag)));
   WEFT_TRY_VALUE(module, pipeline_.catalog.Find(pid_, entry));
+  if (hardware_ != nullptr) WEFT_TRY(hardware_->AddModule(index, entry, *module));
   abi::StoreRelaxed(file_->control().modules[index].schema_key, module->key);
   directory_.Add(*module, entry.first_id, entry.flags_address, index);
   modules_[index] = {entry.first_id, module, std::move(flags)};
@@ -262,6 +279,7 @@ void TracedProcess::ReportTroubles(uint64_t now) {
 
 bool TracedProcess::Service(bool flush, uint64_t now) {
   bool busy = UpdateModules();
+  if (hardware_ != nullptr) busy |= hardware_->Service(flush);
   if (!pipeline_.options.holds_events) {
     busy |= DrainRings(flush) >= (uint64_t{1} << claim_->config().sub_buffer_shift) / 2;
   }
@@ -300,6 +318,9 @@ void TracedProcess::Finish(bool ended, std::optional<int> wait_status) {
   // The flags of one that has ended stay set: a child from a raw clone() shares them until its
   // first probe, which is how it comes to be traced.
   Collect();
+  // As with a ring that stays locked, the range is then not used again.
+  if (hardware_ != nullptr && hardware_->Finish(ended, wait_status))
+    abi::StoreRelaxed(claim_->RingAt(0).header->lock, 1);
   if (ended) pipeline_.declarations.EndProcess(info_.index, MonotonicNow(), wait_status);
 }
 

@@ -1,6 +1,7 @@
 // One program image that is being recorded: its slot, its modules and its rings.
 #pragma once
 
+#include "recording/hardware.h"
 #include "recording/proc_files.h"
 #include "recording/ring_drain.h"
 #include "recording/slot_claim.h"
@@ -62,6 +63,7 @@ class TracedProcess {
   TracedProcess(Pipeline& pipeline, std::shared_ptr<const SharedFile> file, pid_t pid)
       : pipeline_(pipeline), file_(std::move(file)), pid_(pid), directory_(pipeline.options, pid) {}
 
+  Result<> OpenHardware();
   bool UpdateModules();
   Result<> AddModule(uint32_t index, const abi::ModuleEntry& entry);
   void SetPlans(uint32_t index);
@@ -76,7 +78,8 @@ class TracedProcess {
   pid_t pid_;
   ProcessInfo info_;
   std::unique_ptr<SlotClaim> claim_;
-  std::vector<RingDrain> rings_;
+  std::vector<RingDrain> rings_;  // None if there is `hardware_`.
+  std::unique_ptr<HardwareWriter> hardware_;
   ProbeDirectory directory_;
   std::vector<LoadedModule> modules_;
   std::unordered_map<const Module*, PlacedPlans> plans_;

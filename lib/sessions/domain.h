@@ -21,6 +21,8 @@ struct ChannelSetup {
   bool is_flight_recorder = false;
   // The functions that a selected one ends by jumping to are wanted too.
   bool follows_tail_calls = false;
+  // Nothing needs its events while it records, so they may go to trace hardware.
+  bool may_use_hardware = false;
   // For what it has also told the sink. An error's code is EBUSY if slots have run out.
   std::function<void(const Error&)> on_notice;
 };

@@ -93,6 +93,7 @@ Result<> Session::Apply(const control::SessionConfig& config) {
                                .index = channel.index,
                                .declarations = traces_.at(wanted.domain).declarations,
                                .is_flight_recorder = config.is_snapshot,
+                               .may_use_hardware = !config.is_snapshot,
                                .on_notice = [this](const Error& notice) { Notice(notice); }};
       WEFT_TRY_VALUE(source, surroundings_.domains.Of(wanted.domain).Start(setup));
       channel.source = std::move(source);

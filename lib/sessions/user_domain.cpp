@@ -51,23 +51,29 @@ recording::Options OptionsFor(const ChannelSetup& setup, recording::ModuleFinder
 class UserChannel final : public ChannelSource, discovery::ProcessObserver {
  public:
   UserChannel(const ChannelSetup& setup, discovery::ProcessTable& processes,
-              recording::ModuleFinder* finder, int& count)
+              recording::ModuleFinder* finder, std::unique_ptr<recording::Hardware> hardware,
+              int& count)
       : processes_(processes),
         count_(++count),
         trackers_(setup.trackers),
+        hardware_(std::move(hardware)),
         options_(OptionsFor(setup, finder)),
         catalog_(options_),
         rings_(options_, catalog_, setup.declarations) {
     options_.on_notice = [this, on_notice = setup.on_notice](const std::string& text) {
       on_notice({text, notice_code_});
     };
+    options_.hardware = hardware_.get();
   }
   ~UserChannel() override {
     processes_.Forget(*this);
     --count_;
   }
 
-  Result<> Start() { return processes_.Observe(*this); }
+  Result<> Start() {
+    if (hardware_ != nullptr) rings_.pipeline().Notice(hardware_->Describe());
+    return processes_.Observe(*this);
+  }
 
   Result<> Update(const control::ChannelConfig& config,
                   const control::Trackers& trackers) override {
@@ -166,6 +172,7 @@ class UserChannel final : public ChannelSource, discovery::ProcessObserver {
   discovery::ProcessTable& processes_;
   int& count_;
   control::Trackers trackers_;
+  std::unique_ptr<recording::Hardware> hardware_;
   recording::Options options_;
   recording::ModuleCatalog catalog_;
   recording::RingSource rings_;
@@ -218,8 +225,13 @@ Result<std::unique_ptr<ChannelSource>> UserDomain::Start(const ChannelSetup& set
                           abi::kSlotCount),
               EBUSY});
   }
-  auto channel =
-      std::make_unique<UserChannel>(setup, processes_, options_.module_finder, channel_count_);
+  WEFT_TRY_VALUE(hardware, setup.may_use_hardware && open_hardware_
+                               ? open_hardware_()
+                               : std::unique_ptr<recording::Hardware>());
+  if (hardware != nullptr && ContextsOf(setup.config).Has(ContextType::kCallstackUser))
+    return Fail("call stacks cannot go through trace hardware; run `tracectl use-hardware none`");
+  auto channel = std::make_unique<UserChannel>(setup, processes_, options_.module_finder,
+                                               std::move(hardware), channel_count_);
   WEFT_TRY(channel->Start());
   return channel;
 }

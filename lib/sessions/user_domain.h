@@ -3,14 +3,22 @@
 
 #include "control/messages.h"
 #include "discovery/process_table.h"
+#include "recording/hardware.h"
 #include "sessions/domain.h"
 
 namespace weft::sessions {
 
 class UserDomain final : public DomainDriver {
  public:
-  UserDomain(discovery::ProcessTable& processes, recording::ModuleFinder& finder)
-      : processes_(processes), options_{.module_finder = &finder}, catalog_(options_) {}
+  // Gives the trace hardware that is in use, or null.
+  using OpenHardware = std::function<Result<std::unique_ptr<recording::Hardware>>()>;
+
+  UserDomain(discovery::ProcessTable& processes, recording::ModuleFinder& finder,
+             OpenHardware open_hardware = {})
+      : processes_(processes),
+        open_hardware_(std::move(open_hardware)),
+        options_{.module_finder = &finder},
+        catalog_(options_) {}
 
   Result<std::vector<std::string>> CheckRule(const control::RuleConfig& rule) override;
   Result<> CheckContext(ContextType type) const override;
@@ -24,6 +32,7 @@ class UserDomain final : public DomainDriver {
       const std::function<void(const discovery::Process&, const recording::Module&)>& visit);
 
   discovery::ProcessTable& processes_;
+  OpenHardware open_hardware_;
   recording::Options options_;  // Selects nothing.
   recording::ModuleCatalog catalog_;
   uint64_t looked_time_ = 0;
