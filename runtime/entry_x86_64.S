@@ -394,6 +394,7 @@ weft_entry_general:
   .cfi_remember_state
   finish_general
   .cfi_restore_state
+  .cfi_def_cfa_offset 104  // LLVM's assembler does not restore its own count.
 .Lin_call:
   // A call whose bucket in kept_calls.h is empty was not kept.
   cmpb $WEFT_CALL_BY_FIRST_WORD, WEFT_RULES_CALL_IDENTITY(%r9)
