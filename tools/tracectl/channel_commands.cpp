@@ -9,14 +9,17 @@ namespace {
 
 class EnableChannel : public SessionCommand {
  public:
-  EnableChannel() : SessionCommand("enable-channel", "Add buffers of a chosen kind and size to a session") {}
+  EnableChannel()
+      : SessionCommand("enable-channel", "Add buffers of a chosen kind and size to a session") {}
 
  private:
   std::vector<Option> OwnOptions() override {
     return WithDomain({
         TextOption("channel", "NAME[,NAME]", "The channels", names_),
-        FlagOption("--discard", "On a full buffer, drop and count new events (the default)", discard_),
-        FlagOption("--overwrite", "Drop and count the oldest (the default with --snapshot)", overwrite_),
+        FlagOption("--discard", "On a full buffer, drop and count new events (the default)",
+                   discard_),
+        FlagOption("--overwrite", "Drop and count the oldest (the default with --snapshot)",
+                   overwrite_),
         {"--blocking-timeout", "TIME", "Wait this long for room first; inf is 60s", false,
          [this](const std::string& text) -> Result<> {
            WEFT_TRY_VALUE(timeout, control::ParseBlockingTimeout(text));
@@ -24,12 +27,17 @@ class EnableChannel : public SessionCommand {
            return {};
          }},
         SizeOption("--subbuf-size", "Of a sub-buffer, for each process and CPU", sub_buffer_size_),
-        NumberOption("--num-subbuf", "COUNT", "Their number (without both: 16M a process)", sub_buffer_count_),
-        PeriodOption("--switch-timer", "Store events at least this often (50ms)", config_.switch_timer),
-        PeriodOption("--read-timer", "Look for full sub-buffers at least this often", config_.read_timer),
+        NumberOption("--num-subbuf", "COUNT", "Their number (without both: 16M a process)",
+                     sub_buffer_count_),
+        PeriodOption("--switch-timer", "Store events at least this often (50ms)",
+                     config_.switch_timer),
+        PeriodOption("--read-timer", "Look for full sub-buffers at least this often",
+                     config_.read_timer),
         SizeOption("-C,--tracefile-size", "Start a new file at this size", file_size_),
-        NumberOption("-W,--tracefile-count", "COUNT", "Keep so many files of each stream", file_count_),
-        ChoiceOption("--deref", {"none", "default", "all"}, "Which pointers are followed", config_.deref),
+        NumberOption("-W,--tracefile-count", "COUNT", "Keep so many files of each stream",
+                     file_count_),
+        ChoiceOption("--deref", {"none", "default", "all"}, "Which pointers are followed",
+                     config_.deref),
         FlagOption("--ignore-seccomp", "Trust seccomp filters to allow the system calls of tracing",
                    config_.ignore_seccomp),
         IgnoredOption("--buffers-uid", ""),
@@ -48,7 +56,8 @@ class EnableChannel : public SessionCommand {
   Result<> Act() override {
     WEFT_TRY_VALUE(domain, ChosenDomain());
     if (discard_ && overwrite_) return Fail("choose one of --discard and --overwrite");
-    if (sub_buffer_size_ == 0U || sub_buffer_count_ == 0U) return Fail("a channel needs sub-buffers");
+    if (sub_buffer_size_ == 0U || sub_buffer_count_ == 0U)
+      return Fail("a channel needs sub-buffers");
     const std::vector<std::string> names = SplitList(names_);
     if (names.empty()) return Fail("name the channel");
     config_.domain = domain;
@@ -96,7 +105,8 @@ class DisableChannel : public SessionCommand {
 
 class AddContext : public SessionCommand {
  public:
-  AddContext() : SessionCommand("add-context", "Add a context, such as the call stack, to each event") {}
+  AddContext()
+      : SessionCommand("add-context", "Add a context, such as the call stack, to each event") {}
 
  private:
   std::vector<Option> OwnOptions() override {
@@ -114,7 +124,8 @@ class AddContext : public SessionCommand {
     WEFT_TRY_VALUE(domain, ChosenDomain());
     if (types_.empty()) return Fail("give a context with -t; --list shows them");
     std::vector<std::string> types;
-    for (const std::string& list : types_) std::ranges::move(SplitList(list), std::back_inserter(types));
+    for (const std::string& list : types_)
+      std::ranges::move(SplitList(list), std::back_inserter(types));
     for (const std::string& type : types) {
       if (const Result<ContextType> known = ParseContextType(type); !known) {
         Show({control::Status::kFatal, known.error().message});

@@ -15,13 +15,16 @@ class Create : public SessionCommand {
   std::vector<Option> OwnOptions() override {
     return where_.With({
         TextOption("name", "NAME", "Its name (auto-DATE-TIME)", name_),
-        TextOption("-o,--output", "DIR", "Where to write (~/lttng-traces/NAME-DATE-TIME)", where_.place),
+        TextOption("-o,--output", "DIR", "Where to write (~/lttng-traces/NAME-DATE-TIME)",
+                   where_.place),
         TextOption("-U,--set-url", "URL", "A relay, as net://HOST, or file://DIR", url_),
         FlagOption("--no-output", "Store nothing", no_output_),
-        FlagOption("--snapshot", "Keep the newest events in memory, for `snapshot record`", snapshot_),
+        FlagOption("--snapshot", "Keep the newest events in memory, for `snapshot record`",
+                   snapshot_),
         LiveOption(where_.relay),
         IgnoredOption("--no-consumer", ""),
-        RefusedOption("--shm-path", "DIR", "buffers are never files; the daemon keeps a crashed program's events"),
+        RefusedOption("--shm-path", "DIR",
+                      "buffers are never files; the daemon keeps a crashed program's events"),
         ChoiceOption("-F,--trace-format", {"default", "ctf-1.8"}, "Traces are CTF 1.8", format_),
     });
   }
@@ -37,12 +40,14 @@ class Create : public SessionCommand {
     if (!url_.empty()) where_.place = url_;
     if (snapshot_ && config.live_timer != 0) return Fail("give --snapshot or --live, not both");
     const bool is_given = !where_.place.empty() || !where_.relay.control_url.empty();
-    if (no_output_ && (is_given || config.live_timer != 0)) return Fail("--no-output writes nowhere");
+    if (no_output_ && (is_given || config.live_timer != 0))
+      return Fail("--no-output writes nowhere");
     starts_relay_ = config.live_timer != 0 && !is_given;
     if (starts_relay_) where_.place = "net://127.0.0.1";
     WEFT_TRY_VALUE(destination, where_.Parse());
     if (destination.is_nowhere() && !no_output_) {
-      destination.path = fmt::format("{}/{}-{}", control::TracesFolder(), name_.empty() ? "auto" : name_, stamp);
+      destination.path =
+          fmt::format("{}/{}-{}", control::TracesFolder(), name_.empty() ? "auto" : name_, stamp);
     }
     if (!snapshot_) config.destination = destination;
     if (snapshot_ && !no_output_) config.snapshot_output = {1, "snapshot-1", destination};
@@ -58,10 +63,13 @@ class Create : public SessionCommand {
     WEFT_TRY(CheckDestination(config, destination));
     WEFT_TRY(EnsureDaemon());
     WEFT_TRY_VALUE(reply, Ask(control::CreateSession{config}));
-    reply.message = fmt::format("{} {} created.", snapshot_ ? "Snapshot session" : "Session", config.name);
+    reply.message =
+        fmt::format("{} {} created.", snapshot_ ? "Snapshot session" : "Session", config.name);
     if (!no_output_)
-      reply.message += fmt::format("\n{} will be output to {}", snapshot_ ? "Snapshots" : "Traces", reply.location);
-    if (config.live_timer != 0) reply.message += "\nLive timer interval set to " + FormatDuration(config.live_timer);
+      reply.message += fmt::format("\n{} will be output to {}", snapshot_ ? "Snapshots" : "Traces",
+                                   reply.location);
+    if (config.live_timer != 0)
+      reply.message += "\nLive timer interval set to " + FormatDuration(config.live_timer);
     Show(reply);
     return {};
   }

@@ -14,7 +14,8 @@ constexpr char kNoKernelProbes[] =
 
 class EnableEvent : public SessionCommand {
  public:
-  EnableEvent() : SessionCommand("enable-event", "Add a rule that says which events a session takes") {}
+  EnableEvent()
+      : SessionCommand("enable-event", "Add a rule that says which events a session takes") {}
 
  private:
   Option LevelOption(std::string names, std::string help, bool is_exact) {
@@ -36,7 +37,8 @@ class EnableEvent : public SessionCommand {
         TextOption("-f,--filter", "EXPR", "Only when this is true", config_.rule.filter),
         LevelOption("--loglevel", "Only those at least this severe", false),
         LevelOption("--loglevel-only", "Only those of this level", true),
-        TextOption("--userspace-probe", "SPEC", "With -k: attach to [elf:]FILE:SYMBOL or sdt:FILE:PROVIDER:NAME", probe_),
+        TextOption("--userspace-probe", "SPEC",
+                   "With -k: attach to [elf:]FILE:SYMBOL or sdt:FILE:PROVIDER:NAME", probe_),
         FlagOption("--syscall", "With -k: the names are system calls", syscall_),
         IgnoredOption("--tracepoint", ""),
         RefusedOption("--probe", "SYMBOL", kNoKernelProbes),

@@ -18,7 +18,8 @@ class ForSessions : public SessionCommand {
         FlagOption("-a,--all", "Every session", all_),
         FlagOption("-g,--glob", "SESSION is a pattern", is_glob_)};
     if (name() == "stop" || name() == "destroy")
-      options.push_back(FlagOption("-n,--no-wait", "Do not wait for a relay to store the rest", no_wait_));
+      options.push_back(
+          FlagOption("-n,--no-wait", "Do not wait for a relay to store the rest", no_wait_));
     return options;
   }
 
@@ -51,18 +52,21 @@ class SetSession : public SessionCommand {
     return {TextOption("session", "SESSION", "The session", session_)};
   }
   Result<> Act() override {
-    return session_.empty() ? Fail("name a session; see `tracectl list`") : Do(control::SelectSession{});
+    return session_.empty() ? Fail("name a session; see `tracectl list`")
+                            : Do(control::SelectSession{});
   }
 };
 
 class Regenerate : public SessionCommand {
  public:
   Regenerate()
-      : SessionCommand("regenerate", "Write a session's metadata anew, or look for its processes again") {}
+      : SessionCommand("regenerate",
+                       "Write a session's metadata anew, or look for its processes again") {}
 
  private:
   std::vector<Option> OwnOptions() override {
-    return {ChoiceOption("what", {"metadata", "statedump"}, "metadata takes in a step of the wall clock", what_),
+    return {ChoiceOption("what", {"metadata", "statedump"},
+                         "metadata takes in a step of the wall clock", what_),
             SessionOption()};
   }
   Result<> Act() override {
@@ -81,7 +85,8 @@ void AddLifecycleCommands(std::vector<std::unique_ptr<Command>>& commands) {
   };
   add("start", "Start recording in a session", control::StartSession{});
   add("stop", "Stop recording, and make the trace whole", control::StopSession{});
-  add("clear", "Remove what a session has recorded since its last rotation", control::ClearSession{});
+  add("clear", "Remove what a session has recorded since its last rotation",
+      control::ClearSession{});
   add("destroy", "Stop a session and forget it; its traces stay", control::DestroySession{});
   commands.push_back(std::make_unique<SetSession>());
   commands.push_back(std::make_unique<Regenerate>());

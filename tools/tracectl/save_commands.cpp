@@ -11,10 +11,11 @@ class Save : public SessionCommand {
 
  private:
   std::vector<Option> OwnOptions() override {
-    return {TextOption("session", "SESSION", "The session (all)", session_),
-            FlagOption("-a,--all", "Every session", all_),
-            TextOption("-o,--output-path", "DIR", "Where to write (~/.config/weft/sessions)", folder_),
-            FlagOption("-f,--force", "Replace files", force_), IgnoredOption("--no-triggers", "")};
+    return {
+        TextOption("session", "SESSION", "The session (all)", session_),
+        FlagOption("-a,--all", "Every session", all_),
+        TextOption("-o,--output-path", "DIR", "Where to write (~/.config/weft/sessions)", folder_),
+        FlagOption("-f,--force", "Replace files", force_), IgnoredOption("--no-triggers", "")};
   }
 
   Result<> Act() override {
@@ -25,8 +26,12 @@ class Save : public SessionCommand {
     for (const control::SessionState& state : listed.sessions) {
       const std::string& name = state.config.name;
       const Result<std::string> path = control::SaveSession(state.config, folder_, force_);
-      Show(path ? control::Reply{.message = fmt::format("Session {} saved in {}", name, *path), .session = name, .location = *path}
-                : control::Reply{.status = control::Status::kError, .message = path.error().message, .session = name});
+      Show(path ? control::Reply{.message = fmt::format("Session {} saved in {}", name, *path),
+                                 .session = name,
+                                 .location = *path}
+                : control::Reply{.status = control::Status::kError,
+                                 .message = path.error().message,
+                                 .session = name});
     }
     return {};
   }
@@ -42,13 +47,15 @@ class Load : public SessionCommand {
 
  private:
   std::vector<Option> OwnOptions() override {
-    return {TextOption("session", "SESSION", "The session (all)", wanted_),
-            FlagOption("-a,--all", "Every session", all_),
-            TextOption("-i,--input-path", "PATH", "A file or a folder (~/.config/weft/sessions)", path_),
-            FlagOption("-f,--force", "Replace sessions of the same names", force_),
-            TextOption("--override-url", "URL", "Write to this folder or relay instead", where_.place),
-            TextOption("--override-name", "NAME", "Give the session this name", new_name_),
-            IgnoredOption("--no-triggers", "")};
+    return {
+        TextOption("session", "SESSION", "The session (all)", wanted_),
+        FlagOption("-a,--all", "Every session", all_),
+        TextOption("-i,--input-path", "PATH", "A file or a folder (~/.config/weft/sessions)",
+                   path_),
+        FlagOption("-f,--force", "Replace sessions of the same names", force_),
+        TextOption("--override-url", "URL", "Write to this folder or relay instead", where_.place),
+        TextOption("--override-name", "NAME", "Give the session this name", new_name_),
+        IgnoredOption("--no-triggers", "")};
   }
 
   Result<> Act() override {
@@ -56,7 +63,8 @@ class Load : public SessionCommand {
     WEFT_TRY_VALUE(saved, control::ReadSavedSessions(path_, wanted_));
     if (saved.empty())
       return Fail("{} holds no saved session{}", path_, wanted_.empty() ? "" : " " + wanted_);
-    if (!new_name_.empty() && saved.size() > 1) return Fail("--override-name is for one session; name it");
+    if (!new_name_.empty() && saved.size() > 1)
+      return Fail("--override-name is for one session; name it");
     WEFT_TRY_VALUE(place, where_.Parse());
     WEFT_TRY(EnsureDaemon());
     for (control::SessionConfig& config : saved) {
@@ -64,14 +72,18 @@ class Load : public SessionCommand {
       if (!place.is_nowhere()) Override(config, place);
       Result<control::Reply> reply = Ask(control::CreateSession{config, force_, false});
       if (reply) reply->message = fmt::format("Session {} has been loaded", config.name);
-      Show(reply ? *reply : control::Reply{control::Status::kError, fmt::format("cannot load {}: {}", config.name, reply.error().message)});
+      Show(reply ? *reply
+                 : control::Reply{
+                       control::Status::kError,
+                       fmt::format("cannot load {}: {}", config.name, reply.error().message)});
     }
     return {};
   }
 
   static void Override(control::SessionConfig& config, control::Destination place) {
     if (config.is_snapshot && !config.snapshot_output) config.snapshot_output = {1, "snapshot-1"};
-    control::Destination& destination = config.is_snapshot ? config.snapshot_output->destination : config.destination;
+    control::Destination& destination =
+        config.is_snapshot ? config.snapshot_output->destination : config.destination;
     if (place.is_relay()) place.relay_options = destination.relay_options;
     destination = std::move(place);
   }

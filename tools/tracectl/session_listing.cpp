@@ -17,20 +17,23 @@ Result<control::Reply> Ask(control::Order order) {
 }
 
 Result<bool> Write(const std::string& text) {
-  if (std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) return FailErrno("cannot write the list");
+  if (std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0)
+    return FailErrno("cannot write the list");
   return true;
 }
 
 }  // namespace
 
 std::vector<Option> SessionListing::With(std::vector<Option> options) {
-  options.insert(options.end(),
-                 {FlagOption("-u,--userspace", "The probes of running programs, or a session's -u channels", user),
-                  FlagOption("-k,--kernel", "A session's -k channels", kernel),
-                  FlagOption("-f,--fields", "With -u: the probes' fields too", fields),
-                  TextOption("-c,--channel", "CHANNEL", "Only this channel of the session", channel),
-                  IgnoredOption("-d,--domain", ""), IgnoredOption("--style", "STYLE"),
-                  IgnoredOption("--no-truncate", ""), IgnoredOption("--mem-usage", "MODE")});
+  options.insert(
+      options.end(),
+      {FlagOption("-u,--userspace", "The probes of running programs, or a session's -u channels",
+                  user),
+       FlagOption("-k,--kernel", "A session's -k channels", kernel),
+       FlagOption("-f,--fields", "With -u: the probes' fields too", fields),
+       TextOption("-c,--channel", "CHANNEL", "Only this channel of the session", channel),
+       IgnoredOption("-d,--domain", ""), IgnoredOption("--style", "STYLE"),
+       IgnoredOption("--no-truncate", ""), IgnoredOption("--mem-usage", "MODE")});
   return options;
 }
 
@@ -52,7 +55,8 @@ Result<bool> SessionListing::TryShow(const std::string& name, bool json) const {
   int number = 0;
   for (const control::SessionState& session : reply->sessions) {
     if (!name.empty() && session.config.name != name) continue;
-    if (!channel.empty() && std::ranges::count(session.config.channels, channel, &control::ChannelConfig::name) == 0)
+    if (!channel.empty() &&
+        std::ranges::count(session.config.channels, channel, &control::ChannelConfig::name) == 0)
       return Fail("{} has no channel {}", session.config.name, channel);
     std::optional<control::Domain> domain;
     if (user != kernel) domain = user ? control::Domain::kUser : control::Domain::kKernel;
@@ -64,7 +68,8 @@ Result<bool> SessionListing::TryShow(const std::string& name, bool json) const {
     return Fail("there is no session or file {}; `tracectl list` shows the sessions", name);
   if (!name.empty() && text.empty()) return false;
   if (name.empty() && !json)
-    text = text.empty() ? "Currently no available recording session\n" : "Available recording sessions:\n" + text;
+    text = text.empty() ? "Currently no available recording session\n"
+                        : "Available recording sessions:\n" + text;
   return Write(text);
 }
 

@@ -17,8 +17,9 @@ class Status : public SessionCommand {
 
  private:
   std::vector<Option> OwnOptions() override {
-    return {TextOption("session", "SESSION", "Another session", session_), IgnoredOption("--style", "STYLE"),
-            IgnoredOption("--no-truncate", ""), IgnoredOption("--mem-usage", "MODE")};
+    return {TextOption("session", "SESSION", "Another session", session_),
+            IgnoredOption("--style", "STYLE"), IgnoredOption("--no-truncate", ""),
+            IgnoredOption("--mem-usage", "MODE")};
   }
 
   Result<> Act() override {
@@ -30,13 +31,15 @@ class Status : public SessionCommand {
 
 class View : public SessionCommand {
  public:
-  View() : SessionCommand("view", "Print a session's trace, with babeltrace2 if that is installed") {}
+  View()
+      : SessionCommand("view", "Print a session's trace, with babeltrace2 if that is installed") {}
 
  private:
   std::vector<Option> OwnOptions() override {
-    return {TextOption("session", "SESSION", "The session (the current one)", session_),
-            TextOption("-e,--viewer", "COMMAND", "Use this; the trace is its last argument", viewer_),
-            TextOption("-t,--trace-path", "DIR", "This trace instead", path_)};
+    return {
+        TextOption("session", "SESSION", "The session (the current one)", session_),
+        TextOption("-e,--viewer", "COMMAND", "Use this; the trace is its last argument", viewer_),
+        TextOption("-t,--trace-path", "DIR", "This trace instead", path_)};
   }
 
   Result<> FindTrace() {
@@ -51,9 +54,11 @@ class View : public SessionCommand {
       is_live_ = true;
       return {};
     }
-    if (destination.path.empty()) return Fail("{} writes to no folder on this machine", config.name);
+    if (destination.path.empty())
+      return Fail("{} writes to no folder on this machine", config.name);
     if (config.active && !config.is_snapshot)
-      return Fail("{} is active; stop it first, or run `tracectl print --follow {}`", config.name, destination.path);
+      return Fail("{} is active; stop it first, or run `tracectl print --follow {}`", config.name,
+                  destination.path);
     path_ = destination.path;
     return {};
   }

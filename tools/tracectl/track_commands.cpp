@@ -14,7 +14,10 @@ class Track : public SessionCommand {
 
  private:
   Option Attribute(const std::string& attribute, std::string help) {
-    return {(attribute == "pid" ? "-p,--" : "--") + attribute, "ID[,ID]", std::move(help), true,
+    return {(attribute == "pid" ? "-p,--" : "--") + attribute,
+            "ID[,ID]",
+            std::move(help),
+            true,
             [this, attribute](const std::string& text) {
               lists_.emplace_back(attribute, text);
               return Result<>();
@@ -23,13 +26,13 @@ class Track : public SessionCommand {
   }
 
   std::vector<Option> OwnOptions() override {
-    return WithDomain({Attribute("vpid", "Process ids, as the processes see them"),
-                       Attribute("vuid", "Users, by id or name"),
-                       Attribute("vgid", "Groups"),
-                       Attribute("pid", "With -k: process ids as the daemon sees them"),
-                       Attribute("uid", "With -k: users, likewise"),
-                       Attribute("gid", "With -k: groups, likewise"),
-                       FlagOption("-a,--all", "Every value of the attributes given without one", all_)});
+    return WithDomain(
+        {Attribute("vpid", "Process ids, as the processes see them"),
+         Attribute("vuid", "Users, by id or name"), Attribute("vgid", "Groups"),
+         Attribute("pid", "With -k: process ids as the daemon sees them"),
+         Attribute("uid", "With -k: users, likewise"),
+         Attribute("gid", "With -k: groups, likewise"),
+         FlagOption("-a,--all", "Every value of the attributes given without one", all_)});
   }
 
   Result<> Act() override {

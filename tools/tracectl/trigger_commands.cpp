@@ -7,7 +7,8 @@ namespace {
 
 class AddTrigger : public SessionCommand {
  public:
-  AddTrigger() : SessionCommand("add-trigger", "Act on an event, a slow call, a crash or a rotation") {}
+  AddTrigger()
+      : SessionCommand("add-trigger", "Act on an event, a slow call, a crash or a rotation") {}
 
   std::vector<std::string>* TrailingWords() override { return &words_; }
   bool ParsesItsOwnWords() const override { return true; }
@@ -15,9 +16,10 @@ class AddTrigger : public SessionCommand {
 
  private:
   std::vector<Option> OwnOptions() override {
-    return {TextOption("--name", "NAME", "The trigger's name, before --condition (triggerN)", unused_),
-            TextOption("--condition", "CONDITION", "When to act", unused_),
-            TextOption("--action", "ACTION", "What to do; give as many as you need", unused_)};
+    return {
+        TextOption("--name", "NAME", "The trigger's name, before --condition (triggerN)", unused_),
+        TextOption("--condition", "CONDITION", "When to act", unused_),
+        TextOption("--action", "ACTION", "What to do; give as many as you need", unused_)};
   }
 
   Result<> Act() override {
@@ -33,14 +35,16 @@ class AddTrigger : public SessionCommand {
 
 class ListTriggers : public SessionCommand {
  public:
-  ListTriggers() : SessionCommand("list-triggers", "Show the triggers, and how often each was met") {}
+  ListTriggers()
+      : SessionCommand("list-triggers", "Show the triggers, and how often each was met") {}
 
  private:
   std::vector<Option> OwnOptions() override { return {}; }
 
   Result<> Act() override {
     WEFT_TRY_VALUE(reply, Ask(control::ListTriggers{}));
-    for (const control::TriggerState& trigger : reply.triggers) Print(json_ ? control::ToJson(trigger) : TextOf(trigger));
+    for (const control::TriggerState& trigger : reply.triggers)
+      Print(json_ ? control::ToJson(trigger) : TextOf(trigger));
     return {};
   }
 };
@@ -55,7 +59,8 @@ class RemoveTrigger : public SessionCommand {
   }
 
   Result<> Act() override {
-    return name_.empty() ? Fail("name the trigger; see `tracectl list-triggers`") : Do(control::RemoveTrigger{name_});
+    return name_.empty() ? Fail("name the trigger; see `tracectl list-triggers`")
+                         : Do(control::RemoveTrigger{name_});
   }
 
   std::string name_;

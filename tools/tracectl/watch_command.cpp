@@ -16,7 +16,8 @@ class Watch : public SessionCommand {
   std::vector<Option> OwnOptions() override {
     return {ListOption("-t,--trigger", "NAME", "Only those of these triggers", triggers_),
             NumberOption("-c,--count", "N", "Exit after so many", count_),
-            DurationOption("--duration", "Exit after this long; with 1 if --count is not reached", duration_)};
+            DurationOption("--duration", "Exit after this long; with 1 if --count is not reached",
+                           duration_)};
   }
 
   // "trigger" follows "type" and "time", neither of which holds a comma.
@@ -39,13 +40,16 @@ class Watch : public SessionCommand {
     const uint64_t end = duration_ ? recording::MonotonicNow() + *duration_ : UINT64_MAX;
     uint64_t left = count_.value_or(UINT64_MAX);
     for (uint64_t now = 0; left > 0 && (now = recording::MonotonicNow()) < end;) {
-      WEFT_TRY_VALUE(line, connection.Receive(static_cast<int>(std::min<uint64_t>((end - now) / 1'000'000 + 1, 60'000))));
+      WEFT_TRY_VALUE(line, connection.Receive(static_cast<int>(
+                               std::min<uint64_t>((end - now) / 1'000'000 + 1, 60'000))));
       const bool is_loss = line && line->starts_with(R"({"type":"notifications-dropped")");
       if (!line || (!is_loss && !IsWanted(*line))) continue;
-      if (std::puts(line->c_str()) < 0 || std::fflush(stdout) != 0) return FailErrno("cannot write the output");
+      if (std::puts(line->c_str()) < 0 || std::fflush(stdout) != 0)
+        return FailErrno("cannot write the output");
       if (!is_loss) --left;
     }
-    if (count_ && left > 0) return Fail("only {} of {} notifications came in time", *count_ - left, *count_);
+    if (count_ && left > 0)
+      return Fail("only {} of {} notifications came in time", *count_ - left, *count_);
     return {};
   }
 
