@@ -1,4 +1,4 @@
-"""Sessions: an event's cost, the rate to disk beside LTTng's, and the daemon among idle programs."""
+"""Sessions: an event's cost, the rate to disk beside LTTng's, and the idle daemon."""
 
 import json
 import re

@@ -173,7 +173,7 @@ struct ProbeGroup {
   uint8_t log_level = 13;
   std::string format;
   std::vector<Probe> probes;
-  bool is_lttng = false;  // Written for LTTng-UST.
+  bool is_lttng = false;               // Written for LTTng-UST.
   std::vector<uint32_t> tail_callees;  // The SymbolKeys of what it jumps to by name.
 
   template <typename Archive>

@@ -78,7 +78,7 @@ def dead_and_stopped_writers():
         wait_until(lambda: process_count("dying") == 1)
         stopped.signal(signal.SIGSTOP)
         for _ in range(10):
-            with Process(emitter, 2, 0, 100) as victim:
+            with Process(emitter, 2, 0, 100):
                 goal = ask("status")[0]["channels"][0]["events"] + chance.randrange(1, 500)
                 wait_until(lambda: ask("status")[0]["channels"][0]["events"] >= goal)
         with Process(emitter, 1, 1000) as healthy:

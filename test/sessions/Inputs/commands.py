@@ -81,7 +81,9 @@ def unknown_fields():
     with running(puppet) as target:
         (listed,) = ask("list", "-u")
         assert listed["pid"] == target.pid
-        assert {"name": TICK, "log_level": 13, "fields": [{"name": "n", "type": "long"}]} in listed["probes"]
+        assert {"name": TICK, "log_level": 13, "fields": [{"name": "n", "type": "long"}]} in listed[
+            "probes"
+        ]
         assert "^" in ctl("enable-event", "-u", TICK, "-f", "k == 1").stderr
         assert ctl("enable-event", "-u", TICK, "-f", "n == 1").stderr == ""
     assert "m == 1" in ctl("destroy").stderr

@@ -29,7 +29,12 @@ AS_OTHER = ["setpriv", "--reuid=65533", "--regid=65533", "--clear-groups"]
 
 def in_container(*mounts):
     """The puppet as process 1, under a root in which nothing else of this machine's is."""
-    steps = ["mount -t tmpfs none root", "cp puppet root/inside", *mounts, "exec chroot root /inside"]
+    steps = [
+        "mount -t tmpfs none root",
+        "cp puppet root/inside",
+        *mounts,
+        "exec chroot root /inside",
+    ]
     return running("unshare", "-mpnf", "--kill-child", "sh", "-ec", "\n".join(steps))
 
 
@@ -100,7 +105,10 @@ def users_are_kept_apart():
             run(*intruder, "./puppet", input="tick 3\n")
             denied = run(*AS_OTHER, "cat", f"/proc/{own.pid}/fd/1000", status=1)
             assert "Permission denied" in denied.stderr
-            assert "cannot record" in run(*AS_OTHER, "tracectl", "record", "-p", own.pid, status=1).stderr
+            assert (
+                "cannot record"
+                in run(*AS_OTHER, "tracectl", "record", "-p", own.pid, status=1).stderr
+            )
         run(*AS_NOBODY, "tracectl", "destroy", "own")
     assert [event["pid"] for event in Trace("own").events] == [own.pid]
     assert "only you can change" in run(*AS_NOBODY, "weft-consumerd", status=1).stderr
