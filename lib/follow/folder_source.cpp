@@ -45,6 +45,7 @@ class FolderSource {
       if (is_busy_) busy_time = net::Now();
       if (!is_busy_ && start > busy_time + kQuietTime) {
         for (const ctf::Damage& damage : unfinished_) follower_.OnDamage(damage);
+        if (is_cut_off_) follower_.OnCutOff();
         return {};
       }
       std::this_thread::sleep_for(std::chrono::nanoseconds(std::max(kMinPause, 3 * cost)));
@@ -78,6 +79,7 @@ class FolderSource {
   Result<> Look() {
     chunks_.clear();
     unfinished_.clear();
+    is_cut_off_ = false;
     horizon_ = UINT64_MAX;
     const auto folders = ctf::FindTraceFolders(folder_);
     // It may be a session that has not started.
@@ -107,6 +109,8 @@ class FolderSource {
       } else if (!is_owned && snapshot->metadata.End() == nullptr) {
         unfinished_.push_back(
             {folder, snapshot->metadata_size, "the recorder did not finish this trace"});
+      } else if (!is_owned && snapshot->metadata.End()->cut_off_time) {
+        is_cut_off_ = true;
       }
       chunks_.push_back({folder, &origin, std::move(snapshot->streams),
                          &places_[{note.uuid, note.start_time}], is_owned});
@@ -195,6 +199,7 @@ class FolderSource {
   std::multimap<uint64_t, Cursor> cursors_;
   uint64_t horizon_ = 0;  // All events up to here are in the files.
   bool is_busy_ = false;
+  bool is_cut_off_ = false;
   bool is_unsure_ = false;
 };
 

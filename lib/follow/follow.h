@@ -18,6 +18,8 @@ class Follower : public EventVisitor {
   // All that is known so far has been visited. Returning false stops the following.
   virtual bool OnPause(uint64_t time) = 0;
   virtual void OnDamage(const ctf::Damage& damage) = 0;
+  // After the last events: a recording did not end as it should, and later ones may be missing.
+  virtual void OnCutOff() = 0;
 };
 
 // All traces under `folder`, through rotations, until none is being recorded.

@@ -13,7 +13,8 @@ namespace {
 using namespace wire::viewer;
 
 constexpr uint64_t kTimeout = 60'000'000'000;
-constexpr auto kPause = std::chrono::milliseconds(10);
+constexpr uint32_t kMinPauseUs = 500;
+constexpr uint32_t kMaxPauseUs = 10'000;
 constexpr uint64_t kMaxReply = 64 << 20;
 
 class LiveSource {
@@ -36,7 +37,10 @@ class LiveSource {
     for (; !records.empty(); records = records.subspan(SessionRecord::kSize)) {
       const SessionRecord session = DecodeSessionUnchecked(records);
       const std::string name = fmt::format("host/{}/{}", session.host, session.name);
-      if (name == path) sessions_.push_back(session.id);
+      if (name == path) {
+        sessions_.push_back(session.id);
+        pause_us_ = std::clamp(session.live_timer_us / 4, kMinPauseUs, pause_us_);
+      }
       if (others.size() < 1000) others += fmt::format("{}/{}", others.empty() ? "" : ", ", name);
     }
     if (sessions_.empty()) {
@@ -62,9 +66,11 @@ class LiveSource {
       WEFT_TRY_VALUE(has_moved, streams_.empty() ? Result<bool>(false) : Pull(earliest));
       if (has_moved) continue;
       if (!follower_.OnPause(horizon)) return {};
-      std::this_thread::sleep_for(kPause);
+      std::this_thread::sleep_for(std::chrono::microseconds(pause_us_));
     }
     WEFT_TRY(trace_.Release(UINT64_MAX));
+    for (auto& [id, trace] : traces_) WEFT_TRY(FetchMetadata(trace));
+    if (is_cut_off_) follower_.OnCutOff();
     return {};
   }
 
@@ -131,6 +137,7 @@ class LiveSource {
     const Result<ctf::Metadata> metadata = ctf::ParseMetadata(text);
     if (!metadata) return Fail("its metadata cannot be read: {}", metadata.error().message);
     trace.first_block = std::string(ctf::SplitBlocks(text)[0].text);
+    is_cut_off_ = is_cut_off_ || metadata->End() != nullptr;
     trace.origin = &trace_.AddMetadata(*metadata);
     return {};
   }
@@ -175,7 +182,9 @@ class LiveSource {
   std::vector<uint64_t> sessions_;  // That may have more streams.
   std::map<uint64_t, Trace> traces_;
   std::vector<Stream> streams_;
+  uint32_t pause_us_ = kMaxPauseUs;
   bool has_new_streams_ = false;
+  bool is_cut_off_ = false;
 };
 
 }  // namespace
@@ -195,7 +204,12 @@ Result<> FollowLive(const std::string& url, Follower& follower) {
     return source.Run();
   }();
   if (followed) return {};
-  return Fail("the relay at {}: {}", relay.Text(), followed.error().message);
+  const int code = followed.error().system_code;
+  return Fail("the relay at {}: {}{}", relay.Text(), followed.error().message,
+              code == ECONNREFUSED ? "; is that the live port of a weft-relayd?"
+              : code == EPIPE || code == ECONNRESET
+                  ? "; it has stopped, or its log says why it dropped this viewer"
+                  : "");
 }
 
 }  // namespace weft::follow

@@ -12,6 +12,13 @@
 
 namespace weft::net {
 
+// Whether WritePacket waits for the relay once the budget is spent, or counts the packet lost.
+enum class Waiting : uint8_t {
+  kNever,
+  kWhileFast,    // As for a disk. A port on loopback may well be a tunnel to a slow network.
+  kWhileMoving,  // For as long as anything is acknowledged.
+};
+
 struct RelayTarget {
   std::string url;          // net://HOST[:CONTROL_PORT[:DATA_PORT]][/PATH]
   std::string control_url;  // Or these two, each tcp://HOST:PORT.
@@ -30,9 +37,7 @@ struct RelayTarget {
 
   // Snapshots of one session, from one process, share a folder.
   bool is_snapshot = false;
-  // With the budget spent, WritePacket waits for as long as the relay keeps acknowledging, rather
-  // than count the packet lost. For a snapshot, or a caller whose user has asked for blocking.
-  bool waits_for_room = false;
+  Waiting waiting = Waiting::kNever;
 };
 
 // From `tls` to `timeout`, by the names of their command-line options, and without the defaults.
@@ -44,7 +49,8 @@ Result<> ApplyRelaySettings(const std::map<std::string, std::string>& settings,
 bool IsRelayUrl(std::string_view text);
 bool IsOnThisMachine(const RelayTarget& target);
 
-// Connects to both ports, to see whether this session would be let in. Blocks up to the timeout.
+// Connects to both ports, to see whether a daemon's session would be let in. Blocks up to the
+// timeout.
 Result<> CheckRelay(const RelayTarget& target, const std::string& session);
 
 // Fails only for a mistake in `target` or its files. A thread of its own connects, sends and

@@ -18,7 +18,12 @@ namespace {
 constexpr uint64_t kFirstBackOff = 50'000'000;
 constexpr uint64_t kMaxBackOff = 5'000'000'000;
 constexpr uint64_t kMaxPingPeriod = 1'000'000'000;
-constexpr auto kMaxStall = std::chrono::seconds(2);
+constexpr uint64_t kMinPingPeriod = 10'000'000;
+// A relay takes over 2 s to acknowledge steps that carry no events.
+constexpr uint64_t kMinStoreTimeout = 5'000'000'000;
+constexpr uint64_t kMaxStall = 2'000'000'000;
+constexpr uint64_t kMaxUnaskedStall = 500'000'000;
+constexpr uint64_t kPatiencePerByte = 40;  // A relay that takes 25 MB a second is fast.
 constexpr size_t kWakeBytes = 128 << 10;
 constexpr int kWritesAtOnce = 16;
 
@@ -28,16 +33,16 @@ RelayLink::RelayLink(RelayPeer peer)
     : peer_(std::move(peer)),
       budget_(peer_.target().resend_budget),
       timeout_(peer_.target().timeout),
+      waiting_(peer_.target().waiting),
       wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
-      stop_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+      stop_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      patience_(waiting_ == Waiting::kWhileMoving ? kMaxStall : kMaxUnaskedStall) {
   const wire::Hello& hello = peer_.hello();
   location_ =
       peer_.Url(fmt::format("{}/{}", hello.host, hello.path.empty() ? hello.name : hello.path));
 }
 
-Result<std::shared_ptr<RelayLink>> RelayLink::Start(const RelayTarget& target,
-                                                    const std::string& session) {
-  WEFT_TRY_VALUE(peer, RelayPeer::Create(target, session));
+Result<std::shared_ptr<RelayLink>> RelayLink::Start(RelayPeer peer) {
   auto link = std::make_shared<RelayLink>(std::move(peer));
   if (!link->wake_ || !link->stop_) return FailErrno("cannot start sending to a relay");
   // Signals are for the program's own threads.
@@ -104,25 +109,28 @@ bool RelayLink::HasRoom(size_t size) const {
   return log_.bytes() == 0 || log_.bytes() + size <= budget_;
 }
 
-bool RelayLink::AwaitRoom(size_t size) {
+void RelayLink::AwaitRoom(size_t size) {
+  if (waiting_ == Waiting::kNever) return;
   std::unique_lock lock(mutex_);
-  while (log_.bytes() > 0 && log_.bytes() + size > budget_) {
-    const uint64_t before = log_.acknowledged();
-    if (before == stalled_at_ || !link_trouble_.empty()) return false;
+  while (log_.bytes() > 0 && log_.bytes() + size > budget_ && link_trouble_.empty() &&
+         patience_ > 0) {
     Wake();
-    if (!acknowledged_.wait_for(lock, kMaxStall, [&] {
-          return log_.acknowledged() != before || !link_trouble_.empty();
-        })) {
-      stalled_at_ = before;
-    }
+    const uint64_t start = Now();
+    const uint64_t before = log_.acknowledged();
+    acknowledged_.wait_for(lock, std::chrono::nanoseconds(patience_));
+    if (waiting_ == Waiting::kWhileFast || log_.acknowledged() == before)
+      patience_ -= std::min(patience_, Now() - start);
   }
-  return true;
+}
+
+bool RelayLink::AllowsClear() const {
+  const std::scoped_lock lock(mutex_);
+  return allows_clear_;
 }
 
 bool RelayLink::IsCongested() const {
   const std::scoped_lock lock(mutex_);
-  return log_.bytes() > budget_ / 2 && link_trouble_.empty() &&
-         std::chrono::nanoseconds(Now() - progress_time_) < kMaxStall;
+  return log_.bytes() > budget_ / 2 && link_trouble_.empty() && Now() - progress_time_ < kMaxStall;
 }
 
 bool RelayLink::IsConnected() const {
@@ -133,7 +141,7 @@ bool RelayLink::IsConnected() const {
 bool RelayLink::IsPending() const {
   const std::scoped_lock lock(mutex_);
   if (is_closed_) return is_connected_ || !is_over_;
-  return log_.acknowledged() < last_awaited_ || rotations_seen_ < rotations_asked_;
+  return !is_welcomed_ || log_.acknowledged() < last_awaited_ || rotations_seen_ < rotations_asked_;
 }
 
 bool RelayLink::HasUnacknowledged() const {
@@ -189,7 +197,8 @@ void RelayLink::Run() {
     const uint64_t pause = back_off / 2 + back_off / 2048 * (random() % 1024);
     if (Await(-1, 0, {Now() + pause, stop_.get()}).error().system_code == ECANCELED) return;
     back_off = std::min({2 * back_off, kMaxBackOff, timeout_ / 4});
-    static_cast<void>(peer_.LoadSecrets());  // If they are gone, the old ones may still do.
+    // If they are gone, the old ones may still do.
+    if (CheckFilesLast(peer_.target())) static_cast<void>(peer_.LoadSecrets());
   }
 }
 
@@ -235,6 +244,10 @@ Result<std::string> RelayLink::TakeWelcome(const wire::Welcome& welcome) {
   add(-1);
   log_.Rewind();
   location_ = peer_.Url(Printable(welcome.folder));
+  is_welcomed_ = true;
+  allows_clear_ = welcome.allows_clear;
+  ping_period_ =
+      std::clamp(std::min(timeout_, welcome.timeout) / 4, kMinPingPeriod, kMaxPingPeriod);
   if (welcome.is_fresh) {
     for (Trace& trace : traces_) trace.in_earlier_folders = trace.stored;
     for (; rotations_seen_ < rotations_stored_; ++rotations_seen_) {
@@ -257,7 +270,11 @@ Result<std::string> RelayLink::TakeWelcome(const wire::Welcome& welcome) {
 
 bool RelayLink::Forget(uint64_t count) {
   using namespace wire;
-  if (count > log_.acknowledged()) progress_time_ = Now();
+  if (count > log_.acknowledged()) {
+    progress_time_ = Now();
+    if (waiting_ == Waiting::kWhileMoving) patience_ = kMaxStall;
+  }
+  const uint64_t bytes_before = log_.bytes();
   const bool was_sent = log_.Acknowledge(count, [this](const Frame& frame) {
     if (frame.type() <= TypeOf<DeclareClass>() || frame.type() == TypeOf<CloseTrace>()) {
       std::string& declarations =
@@ -278,6 +295,10 @@ bool RelayLink::Forget(uint64_t count) {
       ++rotations_stored_;
     }
   });
+  if (waiting_ == Waiting::kWhileFast) {
+    patience_ =
+        std::min(kMaxUnaskedStall, patience_ + (bytes_before - log_.bytes()) * kPatiencePerByte);
+  }
   acknowledged_.notify_all();
   return was_sent;
 }
@@ -332,7 +353,7 @@ Result<bool> RelayLink::SendSome(Connection& data, std::string& unsent) {
 }
 
 Result<> RelayLink::Pump(Connection& control, Connection& data, std::string unsent) {
-  const uint64_t ping_period = std::min(kMaxPingPeriod, timeout_ / 4);
+  const uint64_t store_timeout = std::max(timeout_, kMinStoreTimeout);
   wire::FrameReader reader(RelayPeer::kMaxAnswer);
   const auto listen = [&]() -> Result<> {
     for (uint8_t room[4096];;) {
@@ -349,24 +370,24 @@ Result<> RelayLink::Pump(Connection& control, Connection& data, std::string unse
     const Result<> heard = listen();
     if (is_over_)
       return control.Send(wire::EncodeFrame(wire::Ping{rotations_seen_, true}),
-                          {Now() + ping_period});
+                          {Now() + ping_period_});
     WEFT_TRY(heard);
     const Result<bool> has_more = SendSome(data, unsent);
     if (!has_more) {
       // The reason is on its way, on the other connection.
-      if (Await(control.fd(), POLLIN, {Now() + ping_period, stop_.get()})) WEFT_TRY(listen());
+      if (Await(control.fd(), POLLIN, {Now() + ping_period_, stop_.get()})) WEFT_TRY(listen());
       return tl::unexpected(has_more.error());
     }
     const uint64_t now = Now();
     if (now >= ping_time && control.unsent_bytes() == 0) {
-      ping_time = now + ping_period;
+      ping_time = now + ping_period_;
       // The data connection can die alone. On a slow link, at least the kernel's queue changes.
       int queued = 0;
       ioctl(data.fd(), TIOCOUTQ, &queued);
       const std::pair latest(Acknowledged(), queued);
       if (std::exchange(progress, latest) != latest || !HasUnacknowledged()) progress_time = now;
-      if (now > progress_time + timeout_)
-        return Fail("it has stored nothing for {}", FormatDuration(timeout_));
+      if (now > progress_time + store_timeout)
+        return Fail("it has stored nothing for {}", FormatDuration(store_timeout));
       WEFT_TRY(control.Queue(wire::EncodeFrame(wire::Ping{rotations_seen_})));
     }
     WEFT_TRY(control.Flush());
@@ -375,12 +396,13 @@ Result<> RelayLink::Pump(Connection& control, Connection& data, std::string unse
                         {data.fd(), static_cast<short>(POLLRDHUP | (*has_more ? POLLOUT : 0)), 0},
                         {wake_.get(), POLLIN, 0},
                         {stop_.get(), POLLIN, 0}};
-    poll(watched, std::size(watched), static_cast<int>(ping_period / 1'000'000));
+    const uint64_t pause = ping_time > now ? ping_time - now : ping_period_;
+    poll(watched, std::size(watched), static_cast<int>(pause / 1'000'000 + 1));
     if (eventfd_t ignored = 0; watched[2].revents != 0) eventfd_read(wake_.get(), &ignored);
     if (watched[3].revents != 0) return Fail("the session was abandoned");
     if (watched[0].revents != 0) continue;
     if ((watched[1].revents & ~POLLOUT) != 0) {
-      if (Await(control.fd(), POLLIN, {Now() + ping_period, stop_.get()})) WEFT_TRY(listen());
+      if (Await(control.fd(), POLLIN, {Now() + ping_period_, stop_.get()})) WEFT_TRY(listen());
       return Fail("the data connection was closed");
     }
     if (now > heard_time_ + timeout_)

@@ -15,8 +15,7 @@ namespace weft::net {
 class RelayLink {
  public:
   // The thread shares the link, so that nobody waits for it to end: it may be resolving a name.
-  static Result<std::shared_ptr<RelayLink>> Start(const RelayTarget& target,
-                                                  const std::string& session);
+  static Result<std::shared_ptr<RelayLink>> Start(RelayPeer peer);
   explicit RelayLink(RelayPeer peer);
   void Stop();
 
@@ -25,10 +24,12 @@ class RelayLink {
   void Append(const wire::WritePacket& step);
 
   bool HasRoom(size_t size) const;
-  // Waits while the relay keeps acknowledging. After one failure, not until it does so again.
-  bool AwaitRoom(size_t size);
+  // Waits as the target allows. Once it has given up, it waits no more until the relay goes on.
+  void AwaitRoom(size_t size);
+  bool AllowsClear() const;
   bool IsCongested() const;
   bool IsConnected() const;
+  // It is, too, until the relay has named the session's folder.
   bool IsPending() const;
   uint64_t Acknowledged() const;
   size_t PendingRotations() const;
@@ -64,24 +65,29 @@ class RelayLink {
   RelayPeer peer_;  // The thread's.
   const uint64_t budget_;
   const uint64_t timeout_;
+  const Waiting waiting_;
   ScopedFd wake_;
   ScopedFd stop_;
   wire::Port port_ = wire::Port::kControl;  // That an error concerns.
   uint64_t heard_time_ = 0;
+  uint64_t ping_period_ = 0;
 
   mutable std::mutex mutex_;
   std::condition_variable acknowledged_;
   SendLog log_;
   std::vector<Trace> traces_;
   uint64_t last_awaited_ = 0;
-  uint64_t stalled_at_ = UINT64_MAX;
-  uint64_t progress_time_ =
-      0;  // Of the last acknowledgement, or when there was nothing to wait for.
+  // How much longer AwaitRoom may wait. Acknowledgements add to it.
+  uint64_t patience_;
+  // Of the last acknowledgement, or when there was nothing to wait for.
+  uint64_t progress_time_ = 0;
   size_t unannounced_bytes_ = 0;
   uint64_t rotations_asked_ = 0;
   uint64_t rotations_stored_ = 0;
   uint64_t rotations_seen_ = 0;
   std::vector<FinishedRotation> finished_;
+  bool is_welcomed_ = false;
+  bool allows_clear_ = true;
   bool is_connected_ = false;
   bool is_idle_ = false;  // The thread must be woken to send.
   bool is_closed_ = false;

@@ -105,7 +105,7 @@ class RelaySink final : public TraceSink {
     last_time_ = std::max(last_time_, packet.end_time);
     for (Packet rest = packet; rest.event_count > 0;) {
       const size_t size = std::min(rest.content.size(), wire::kMaxSentContent);
-      if (target_.waits_for_room) link_.AwaitRoom(size);
+      link_.AwaitRoom(size);
       if (!IsOpenFor(size)) {
         dropped_ += rest.event_count;
         KeepGap({rest.process, rest.cpu, rest.begin_time, rest.end_time, rest.event_count,
@@ -278,7 +278,13 @@ class RelayOutput final : public SessionOutput {
   std::vector<FinishedRotation> TakeFinishedRotations() override {
     return link_->TakeFinishedRotations();
   }
-  Result<> Clear(uint64_t time) override { return Append(wire::Clear{time}); }
+
+  Result<> Clear(uint64_t time) override {
+    if (!link_->AllowsClear())
+      return Fail("the relay keeps {}, since it runs with --disallow-clear", Location());
+    return Append(wire::Clear{time});
+  }
+
   Result<> Settle(uint64_t time) override { return Append(wire::Settle{time}); }
 
   Result<> Regenerate() override {
@@ -335,7 +341,9 @@ std::unique_ptr<SessionOutput> SendThrough(std::shared_ptr<RelayLink> link,
 
 Result<std::unique_ptr<SessionOutput>> OpenRelay(const RelayTarget& target,
                                                  const std::string& session) {
-  WEFT_TRY_VALUE(link, RelayLink::Start(target, session));
+  WEFT_TRY(CheckFilesLast(target));
+  WEFT_TRY_VALUE(peer, RelayPeer::Create(target, session));
+  WEFT_TRY_VALUE(link, RelayLink::Start(std::move(peer)));
   return SendThrough(link, target);
 }
 

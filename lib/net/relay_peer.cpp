@@ -1,6 +1,7 @@
 #include "net/relay_peer.h"
 
 #include <poll.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include "base/terminal_text.h"
@@ -47,6 +48,16 @@ Result<RelayAddress> ParseRelayAddress(const RelayTarget& target) {
   }
   if (!address.path.empty()) WEFT_TRY(store::CheckSubfolder(address.path));
   return address;
+}
+
+Result<> CheckFilesLast(const RelayTarget& target) {
+  for (const std::string& path :
+       {target.tls_ca, target.tls_cert, target.tls_key, target.token_file}) {
+    if (struct stat status{}; stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode))
+      return Fail("{} is not a regular file, and the daemon must read it for each connection",
+                  path);
+  }
+  return {};
 }
 
 Result<RelayPeer> RelayPeer::Create(const RelayTarget& target, const std::string& session) {
@@ -125,20 +136,25 @@ std::string RelayPeer::Url(std::string_view folder) const {
   return fmt::format("net://{}:{}/{}", address_.control.Text(), address_.data.port, folder);
 }
 
-Result<> CheckRelay(const RelayTarget& target, const std::string& session) {
-  WEFT_TRY_VALUE(peer, RelayPeer::Create(target, session));
-  const Patience patience{Now() + target.timeout};
-  wire::Hello hello = peer.hello();
+Result<> RelayPeer::Check() const {
+  const Patience patience{Now() + target_.timeout};
+  wire::Hello hello = hello_;
   hello.is_check = true;
   for (const wire::Port port : {wire::Port::kControl, wire::Port::kData}) {
-    const auto connection = peer.Open(port, patience);
-    if (!connection) return tl::unexpected(peer.Blame(port, connection.error()));
-    const Result<wire::Message> answer = RelayPeer::Ask(
+    const auto connection = Open(port, patience);
+    if (!connection) return tl::unexpected(Blame(port, connection.error()));
+    const Result<wire::Message> answer = Ask(
         **connection, port == wire::Port::kControl ? wire::Message(hello) : wire::Join{hello.token},
         patience);
-    if (!answer) return tl::unexpected(peer.Blame(port, answer.error()));
+    if (!answer) return tl::unexpected(Blame(port, answer.error()));
   }
   return {};
+}
+
+Result<> CheckRelay(const RelayTarget& target, const std::string& session) {
+  WEFT_TRY(CheckFilesLast(target));
+  WEFT_TRY_VALUE(peer, RelayPeer::Create(target, session));
+  return peer.Check();
 }
 
 }  // namespace weft::net

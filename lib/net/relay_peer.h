@@ -17,6 +17,8 @@ struct RelayAddress {
 };
 
 Result<RelayAddress> ParseRelayAddress(const RelayTarget& target);
+// Fails if a token or certificate comes through a pipe, and so cannot be read a second time.
+Result<> CheckFilesLast(const RelayTarget& target);
 
 class RelayPeer {
  public:
@@ -26,6 +28,8 @@ class RelayPeer {
 
   // Reads the token and the certificates, which may have been renewed.
   Result<> LoadSecrets();
+  // Connects to both ports, to see whether the session would be let in.
+  Result<> Check() const;
   Result<std::unique_ptr<Connection>> Open(wire::Port port, const Patience& patience) const;
   // Sends `message`, and returns the answer, unless that is a Refusal.
   static Result<wire::Message> Ask(Connection& connection, const wire::Message& message,

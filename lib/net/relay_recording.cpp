@@ -92,8 +92,9 @@ Result<std::unique_ptr<TraceSink>> RecordToRelay(const RelayTarget& target,
                                                  const std::string& session, uint64_t start_time,
                                                  std::function<void(const std::string&)> report,
                                                  std::string& location) {
-  WEFT_TRY(CheckRelay(target, session));
-  WEFT_TRY_VALUE(link, RelayLink::Start(target, session));
+  WEFT_TRY_VALUE(peer, RelayPeer::Create(target, session));
+  WEFT_TRY(peer.Check());
+  WEFT_TRY_VALUE(link, RelayLink::Start(std::move(peer)));
   std::unique_ptr<SessionOutput> output = SendThrough(link, target);
   WEFT_TRY_VALUE(sink, output->OpenTrace(fmt::format("ust/uid/{}/64-bit", geteuid()), start_time));
   WEFT_TRY(sink->DeclareChannel({0, "channel0"}));

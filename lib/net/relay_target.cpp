@@ -23,6 +23,7 @@ constexpr std::pair<std::string_view, bool RelayTarget::*> kFlags[] = {
 Result<> Apply(const std::string& name, const std::string& value, RelayTarget& target) {
   for (const auto& [known, member] : kTexts) {
     if (name != known) continue;
+    if (value.empty()) return Fail("{} cannot be empty", name);
     target.*member = value;
     return {};
   }

@@ -56,6 +56,7 @@ struct Options {
   // Also takes the functions that a selected one ends by jumping to, so that its end is known.
   bool follows_tail_calls = false;
   uint32_t block_timeout_ms = 2000;
+  uint64_t max_flush_period = UINT64_MAX;  // For live viewers, in nanoseconds.
   bool ignore_seccomp = false;
 
   ModuleFinder* module_finder = nullptr;

@@ -12,6 +12,10 @@
 namespace weft::recording {
 namespace {
 
+constexpr uint64_t kShortestFlushPeriod = 1'000'000;
+// The libraries of a program have come by then.
+constexpr uint64_t kTimeUntilDoubt = 1'000'000'000;
+
 std::string Quoted(const std::vector<std::string>& patterns) {
   return fmt::format("'{}'", fmt::join(patterns, "', '"));
 }
@@ -23,7 +27,9 @@ Recorder::Recorder(const Options& options, ModuleCatalog& catalog, std::unique_p
     : sink_(std::move(sink)),
       declarations_(*sink_),
       rings_(options, catalog, declarations_),
-      exit_status_(std::move(exit_status)) {
+      exit_status_(std::move(exit_status)),
+      flush_period_(std::clamp(options.max_flush_period, kShortestFlushPeriod, kFlushPeriod)),
+      flushes_until_doubt_(kTimeUntilDoubt / flush_period_) {
   if (options.hardware != nullptr) (void)sink_->AddNotice(options.hardware->Describe());
 }
 
@@ -68,7 +74,8 @@ void Recorder::Wait(std::span<pollfd> others, uint64_t pause) {
 }
 
 bool Recorder::Step(std::span<pollfd> others) {
-  Wait(others, pace_.Pause(!images_.empty() || attacher_ != nullptr ? 1 : 0));
+  const uint64_t pause = pace_.Pause(!images_.empty() || attacher_ != nullptr ? 1 : 0);
+  Wait(others, std::min(pause, flush_period_));
   const uint64_t now = MonotonicNow();
   const bool flush = now >= next_flush_;
   bool busy = rings_.Service(flush);
@@ -76,7 +83,7 @@ bool Recorder::Step(std::span<pollfd> others) {
   pace_.Note(busy);
   if (!flush) return false;
 
-  next_flush_ = now + kFlushPeriod;
+  next_flush_ = now + flush_period_;
   // Events that are held come at the end, however old they are.
   const Options& options = rings_.pipeline().options;
   if (Result<> advanced = sink_->Advance(options.holds_events ? 0 : now); !advanced)

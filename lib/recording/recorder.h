@@ -27,7 +27,8 @@ class Recorder {
   Result<> Add(Attacher& attacher);
 
   // One pass over all processes, after a wait that is short while they are busy and that ends as
-  // soon as one of `others` is ready. Returns whether it flushed, as it does every 50 ms.
+  // soon as one of `others` is ready. Returns whether it flushed, as it does every 50 ms or
+  // sooner.
   bool Step(std::span<pollfd> others);
 
   // Turns all probes off, takes what is left, and closes the sink.
@@ -55,8 +56,9 @@ class Recorder {
   ExitStatus exit_status_;
   std::vector<Image> images_;
   Pace pace_;
+  uint64_t flush_period_;
   uint64_t next_flush_ = 0;
-  int flushes_until_doubt_ = 20;  // The libraries of a program have come by then.
+  uint64_t flushes_until_doubt_;
   std::optional<Error> error_;
 };
 

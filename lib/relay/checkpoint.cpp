@@ -1,6 +1,7 @@
 #include "relay/checkpoint.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "wire/codec.h"
@@ -47,14 +48,15 @@ Result<> Checkpoint::Save(std::string_view record) {
   stored.checksum = stored.Checksum();
   std::string text;
   wire::Encode(text, stored);
-  if (text.size() + kSpareRoom / 2 > room_) {
+  const std::string path = FileOf(stored.generation);
+  if (text.size() + kSpareRoom / 2 > room_ || access(path.c_str(), F_OK) != 0) {
     room_ = text.size() + kSpareRoom;
+    mkdir(path_.substr(0, path_.rfind('/')).c_str(), 0700);
     for (const uint64_t slot : {0, 1}) {
       WEFT_TRY_VALUE(fd, OpenFile(FileOf(slot), O_WRONLY | O_CREAT, 0600));
       posix_fallocate(fd.get(), 0, static_cast<off_t>(room_));
     }
   }
-  const std::string path = FileOf(stored.generation);
   WEFT_TRY_VALUE(fd, OpenFile(path, O_WRONLY | O_CREAT, 0600));
   WEFT_TRY(WriteAll(fd.get(), text, path));
   ++generation_;

@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Marks a session's folder. It holds the digest of the key that lets others in, if there is one.
+// Marks a session's folder. It holds the digest of its folder key, or else of its id.
 constexpr std::string_view kMarkName = "/.session";
 constexpr uint64_t kMinCountPeriod = 1'000'000'000;
 
@@ -41,12 +41,22 @@ std::string Folders::Absolute(std::string_view folder) const {
   return fmt::format("{}/{}", settings_.output, folder);
 }
 
+std::string Folders::OwnerOf(const wire::Hello& hello) {
+  return net::Digest(hello.folder_key.empty() ? hello.session_id : hello.folder_key);
+}
+
+bool Folders::IsLost(std::string_view folder, std::string_view owner) const {
+  const Result<std::string> mark = ReadFile(Absolute(folder) + std::string(kMarkName));
+  if (mark) return *mark != owner;
+  return mark.error().system_code == ENOENT || mark.error().system_code == ENOTDIR;
+}
+
 Result<std::string> Folders::Claim(const wire::Hello& hello) const {
   std::vector<std::string> parts = {hello.host};
   for (const fs::path& part : fs::path(hello.path.empty() ? hello.name : hello.path))
     parts.push_back(part);
   if (settings_.groups_by_session) std::swap(parts[0], parts[1]);
-  const std::string key = hello.folder_key.empty() ? "" : net::Digest(hello.folder_key);
+  const std::string key = OwnerOf(hello);
   std::string folder;
   for (const std::string& part : parts) {
     const bool is_last = &part == &parts.back();
@@ -55,6 +65,7 @@ Result<std::string> Folders::Claim(const wire::Hello& hello) const {
           number == 1 ? folder + part : fmt::format("{}{}-{}", folder, part, number);
       const std::string path = Absolute(name);
       const std::string mark = path + std::string(kMarkName);
+      if (in_use_.contains(name) && !IsFolder(path)) continue;
       const bool is_new = mkdir(path.c_str(), 0777) == 0;
       if (!is_new && errno != EEXIST) return FailErrno("cannot create {}", path);
       if (is_new && is_last) {
@@ -63,7 +74,7 @@ Result<std::string> Folders::Claim(const wire::Hello& hello) const {
         if (!written) GiveBack(name);
         WEFT_TRY(written);
       }
-      if (is_new || (is_last ? !key.empty() && ReadFile(mark, 100) == key
+      if (is_new || (is_last ? !hello.folder_key.empty() && ReadFile(mark, 100) == key
                              : IsFolder(path) && access(mark.c_str(), F_OK) != 0)) {
         folder = is_last ? name : name + "/";
         break;

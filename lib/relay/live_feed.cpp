@@ -33,7 +33,6 @@ LiveFeed::LiveFeed(std::shared_ptr<Context> context, const store::ChunkedTrace& 
       lineage_(trace.shared_lineage()),
       path_(fmt::format("{}/{}", context_->path, trace.subfolder())),
       metadata_id_((*context_->next_id)++),
-
       has_ended_(trace.is_closed()) {
   pacer_id_ = AddStream(kNoSource, "pacer");
   streams_[pacer_id_].floor = context_->paced_time;
@@ -107,6 +106,13 @@ void LiveFeed::OnMoved(const std::string& from, const std::string& to) {
       if (segment.folder == from) segment.folder = to;
     }
   }
+}
+
+void LiveFeed::OnCutOff() {
+  if (has_ended_ || !context_->wants_notes) return;
+  ctf::EndNote end{.time = delivered_time_};
+  end.cut_off_time = delivered_time_;
+  ctf::AppendBlock(metadata_, end);
 }
 
 void LiveFeed::AnnounceStreams(std::vector<wire::viewer::StreamRecord>& records) {

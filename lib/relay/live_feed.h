@@ -38,6 +38,8 @@ class LiveFeed final : public ctf::WriterObserver {
   void OnMoved(const std::string& from, const std::string& to) override;
   // Nothing earlier is to come.
   void OnDelivered(uint64_t time) { delivered_time_ = std::max(delivered_time_, time); }
+  // The session is about to end here, though its sender has not ended it.
+  void OnCutOff();
   void OnEnd() { has_ended_ = true; }
 
   void AnnounceStreams(std::vector<wire::viewer::StreamRecord>& records);

@@ -6,6 +6,7 @@
 #include <climits>
 #include <cstdlib>
 #include <ctime>
+#include <map>
 #include <string>
 #include <utility>
 
@@ -16,7 +17,8 @@
 namespace weft::relay {
 namespace {
 
-constexpr int kRefusalsEachSecond = 20;
+constexpr int kRefusalsEachSecond = 5;  // Of one cause, so that it does not hide the others.
+constexpr size_t kCausesEachSecond = 20;
 
 uint64_t dropped_lines = 0;
 
@@ -34,19 +36,20 @@ void Log(std::string_view text) {
   }
   std::string line = start + Printable(text).substr(0, PIPE_BUF - 200) + "\n";
   if (dropped_lines > 0)
-    line.insert(0, fmt::format("{}{} lines were left out\n", start, dropped_lines));
+    line.insert(0, fmt::format("{}lines left out: {}\n", start, dropped_lines));
   pollfd output{STDERR_FILENO, POLLOUT, 0};
   const bool is_written =
       poll(&output, 1, 0) == 1 && write(STDERR_FILENO, line.data(), line.size()) > 0;
   dropped_lines = is_written ? 0 : dropped_lines + 1;
 }
 
-void LogRefusal(std::string_view text) {
+void LogRefusal(std::string_view whom, const std::string& cause) {
   static time_t second = 0;
-  static int count = 0;
-  if (const time_t now = time(nullptr); std::exchange(second, now) != now) count = 0;
-  if (++count <= kRefusalsEachSecond) {
-    Log(text);
+  static std::map<std::string, int> counts;
+  if (const time_t now = time(nullptr); std::exchange(second, now) != now) counts.clear();
+  if ((counts.size() < kCausesEachSecond || counts.contains(cause)) &&
+      ++counts[cause] <= kRefusalsEachSecond) {
+    Log(fmt::format("refused {}: {}", whom, cause));
   } else {
     ++dropped_lines;
   }

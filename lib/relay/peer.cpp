@@ -9,6 +9,7 @@ namespace weft::relay {
 namespace {
 
 constexpr uint64_t kLingerTime = 1'000'000'000;
+constexpr uint64_t kTimeToSpeak = 1'000'000'000;
 
 }  // namespace
 
@@ -18,7 +19,8 @@ Peer::Peer(Shared& shared, PeerKind kind, ScopedFd fd, const net::Endpoint& remo
       remote_(remote),
       connection_(std::move(fd)),
       watch_(shared.loop, connection_.fd(), [this] { OnReady(); }),
-      deadline_(net::Now() + shared.settings.timeout) {}
+      arrival_time_(net::Now()),
+      deadline_(arrival_time_ + shared.settings.timeout) {}
 
 std::string Peer::Name() const {
   constexpr std::string_view kKinds[] = {"control", "data", "viewer", "metrics"};
@@ -68,7 +70,7 @@ void Peer::Tick(uint64_t now) {
 void Peer::Refuse(std::string_view reason, std::string_view text) {
   if (is_closing_) return;
   ++shared_.counters.refusals[std::string(reason)];
-  LogRefusal(fmt::format("refused {}: {}", Name(), text));
+  LogRefusal(Name(), std::string(text));
   if (const std::string farewell = Farewell(text); !farewell.empty()) Send(farewell);
   Finish();
 }
@@ -96,6 +98,20 @@ void Peer::Close() {
   if (std::exchange(is_closed_, true)) return;
   Leave();
   shared_.loop.Post([&shared = shared_, this] { shared.peers.erase(this); });
+}
+
+bool DropStranger(Shared& shared, const std::function<bool(const Peer&)>& rivals) {
+  Peer* oldest = nullptr;
+  for (const auto& [peer, owner] : shared.peers) {
+    if (peer->is_open() && peer->is_stranger() && rivals(*peer) &&
+        (oldest == nullptr || peer->arrival_time() < oldest->arrival_time())) {
+      oldest = peer;
+    }
+  }
+  if (oldest == nullptr || net::Now() < oldest->arrival_time() + kTimeToSpeak) return false;
+  oldest->Refuse("connections", "it has not said who it is, and another needs its place");
+  oldest->Close();
+  return true;
 }
 
 }  // namespace weft::relay

@@ -52,7 +52,11 @@ class Peer {
   // It is destroyed later, from the loop.
   void Close();
 
+  // Whether it has yet to say who it is.
+  virtual bool is_stranger() const { return true; }
   virtual size_t partial_bytes() const { return 0; }
+  uint64_t arrival_time() const { return arrival_time_; }
+  bool is_closed() const { return is_closed_; }
   PeerKind kind() const { return kind_; }
   bool is_open() const { return !is_closing_; }
   const net::Endpoint& remote() const { return remote_; }
@@ -85,11 +89,20 @@ class Peer {
   net::Endpoint remote_;
   net::Connection connection_;
   EventLoop::Watch watch_;
+  uint64_t arrival_time_;
   uint64_t deadline_;
   uint64_t turn_time_ = 0;
   bool is_closing_ = false;
   bool is_closed_ = false;
 };
+
+inline bool IsSender(PeerKind kind) {
+  return kind == PeerKind::kControl || kind == PeerKind::kData;
+}
+
+// At a limit on connections: closes the one among `rivals` that has been a stranger longest, if it
+// has had time to speak. Otherwise idle connections would keep everybody out.
+bool DropStranger(Shared& shared, const std::function<bool(const Peer&)>& rivals);
 
 std::unique_ptr<Peer> MakeSender(Shared& shared, PeerKind kind, ScopedFd fd,
                                  const net::Endpoint& remote);

@@ -26,6 +26,7 @@ class Sender final : public Peer {
   void Tick(uint64_t now) override {
     if (entry_ != nullptr && port_ == wire::Port::kControl) {
       entry_->session->Commit();
+      if (LeaveLostFolder()) return;
       SendStatus(false);
     }
     // Between frames, the data connection may rest for as long as the other lives.
@@ -38,6 +39,7 @@ class Sender final : public Peer {
     Peer::Tick(now);
   }
 
+  bool is_stranger() const override { return entry_ == nullptr; }
   size_t partial_bytes() const override { return partial_bytes_; }
 
  private:
@@ -49,6 +51,34 @@ class Sender final : public Peer {
     size_t total = 0;
     for (const auto& [address, count] : shared().sender_connections) total += count;
     return total;
+  }
+
+  Result<> FindPlace() {
+    const std::string& host = remote().host;
+    const auto is_rival = [this](const Peer& peer) {
+      return &peer != this && IsSender(peer.kind());
+    };
+    const auto is_neighbour = [&](const Peer& peer) {
+      return is_rival(peer) && peer.remote().host == host;
+    };
+    while (shared().sender_connections[host] > settings().max_sender_connections) {
+      if (DropStranger(shared(), is_neighbour)) continue;
+      return Fail("{} has over {} connections (--max-sender-connections)", host,
+                  settings().max_sender_connections);
+    }
+    while (TotalConnections() > settings().max_connections) {
+      if (DropStranger(shared(), is_rival)) continue;
+      return Fail("the relay has all of its {} connections (--max-connections)",
+                  settings().max_connections);
+    }
+    return {};
+  }
+
+  bool LeaveLostFolder() {
+    if (!entry_->session->has_lost_folder()) return false;
+    Refuse("session", fmt::format("the folder {} has been removed or moved; going on in a new one",
+                                  entry_->session->record().folder));
+    return true;
   }
 
   Result<bool> Serve() override {
@@ -81,18 +111,14 @@ class Sender final : public Peer {
   Result<bool> ReadGreeting() {
     WEFT_TRY_VALUE(count, connection().Read(std::span(greeting_).subspan(greeting_size_)));
     greeting_size_ += count;
-    if (greeting_size_ < greeting_.size()) return count > 0;
-    if (const Result<> known = wire::CheckGreeting(greeting_, port_, "the sender"); !known) {
+    const Bytes greeting = Bytes(greeting_).first(greeting_size_);
+    if (greeting.size() < greeting_.size() && wire::CanBeginGreeting(greeting)) return count > 0;
+    if (const Result<> known = wire::CheckGreeting(greeting, port_, "the sender"); !known) {
       Refuse("protocol", known.error().message);
     } else if (shared().tls && !connection().has_tls()) {
       Refuse("tls", "this relay needs TLS; give the sender --tls-ca FILE");
-    } else if (shared().sender_connections[remote().host] > settings().max_sender_connections) {
-      Refuse("connections", fmt::format("{} has over {} connections (--max-sender-connections)",
-                                        remote().host, settings().max_sender_connections));
-    } else if (TotalConnections() > settings().max_connections) {
-      Refuse("connections",
-             fmt::format("the relay has all of its {} connections (--max-connections)",
-                         settings().max_connections));
+    } else if (const Result<> placed = FindPlace(); !placed) {
+      Refuse("connections", placed.error().message);
     } else {
       stage_ = Stage::kFrames;
       Send(wire::Greeting(port_) + wire::EncodeFrame(wire::Accept{}));
@@ -125,6 +151,7 @@ class Sender final : public Peer {
   void EndTurn() {
     Session& session = *entry_->session;
     session.Commit(shared().held_bytes > kMaxHeldBytes && session.held_bytes() > 0);
+    if (LeaveLostFolder()) return;
     static_cast<Sender*>(entry_->control)->SendStatus(false);
     Account(reader_.held_bytes(), session.held_bytes());
     if (shared().partial_bytes <= kMaxPartialBytes) return;
@@ -180,11 +207,15 @@ class Sender final : public Peer {
     if (hello.is_check) return Pass();
     bool is_fresh = false;
     SessionEntry* entry = sessions.Find(hello);
+    if (entry != nullptr) {
+      if (entry->control != nullptr) entry->control->Close();
+      // Steps that are applied and not yet saved must be neither sent again nor acknowledged.
+      entry->session->Commit(true);
+      if (entry->session->has_lost_folder()) sessions.Remove(*std::exchange(entry, nullptr), false);
+    }
     if (entry == nullptr) {
       WEFT_TRY_VALUE(loaded, sessions.Load(hello, is_fresh));
       entry = loaded;
-    } else if (entry->control != nullptr) {
-      entry->control->Close();
     }
     reason_ = "protocol";
     entry_ = entry;
@@ -197,12 +228,11 @@ class Sender final : public Peer {
     ++(is_fresh ? shared().counters.sessions : shared().counters.resumptions);
     Log(fmt::format("{}: {} by {}{}", record.folder, is_fresh ? "begun" : "resumed",
                     remote().Text(), connection().has_tls() ? ", over TLS" : ""));
-    // Steps that are applied and not yet saved must be neither sent again nor acknowledged.
-    session.Commit(true);
     if (session.stored_steps() != record.steps)
       return Fail("{}", session.TakeStatus(true)->trouble);
     Send(wire::EncodeFrame(wire::Welcome{record.steps, is_fresh, session.wants_declarations(),
-                                         entry->ticket, record.folder}));
+                                         entry->ticket, record.folder, settings().timeout,
+                                         settings().allows_clear}));
     Postpone(settings().timeout);
     return {};
   }
@@ -261,6 +291,7 @@ class Sender final : public Peer {
     }
     // The last Ping may still be on its way.
     if (entry_ != nullptr && entry_->session->record().is_closed && port_ == wire::Port::kData) {
+      static_cast<Sender*>(entry_->control)->join_deadline_ = net::Now() + settings().timeout;
       std::exchange(entry_, nullptr)->data = nullptr;
     }
     Close();

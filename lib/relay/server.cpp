@@ -22,10 +22,11 @@ using namespace std::chrono_literals;
 
 // For ports, viewers, and the files of the session whose turn it is.
 constexpr uint64_t kSpareDescriptors = 160;
-constexpr uint64_t kMaxRefusing =
-    32;  // Connections that are only being told that there is no room.
+// Connections that are only being told that there is no room.
+constexpr uint64_t kMaxRefusing = 32;
 constexpr uint64_t kMaxScrapers = 8;
 constexpr int kAcceptsAtOnce = 64;
+constexpr int kLogFlags = O_WRONLY | O_CREAT | O_APPEND;
 
 class Server {
  public:
@@ -46,7 +47,16 @@ class Server {
     shared_.loop.Every(100ms, [this] { Tick(); });
     shared_.loop.Every(24h, [this] { shared_.sessions.Tidy(); });
     shared_.loop.OnSignals({SIGTERM, SIGINT, SIGHUP}, [this](int number) { OnSignal(number); });
-    Log(fmt::format("listening{}; storing in {}", ports, settings_.output));
+    const std::string banner = fmt::format("listening{}; storing in {}", ports, settings_.output);
+    if (!settings_.log_file.empty()) WEFT_TRY(OpenFile(settings_.log_file, kLogFlags));
+    if (!settings_.pid_file.empty()) {
+      WEFT_TRY_VALUE(file, OpenFile(settings_.pid_file, O_WRONLY | O_CREAT | O_TRUNC));
+      WEFT_TRY(WriteAll(file.get(), fmt::format("{}\n", getpid()), settings_.pid_file));
+    }
+    Log(banner);
+    if (settings_.log_file.empty()) return {};
+    WEFT_TRY(OpenLog());
+    Log(banner);
     return {};
   }
 
@@ -57,6 +67,8 @@ class Server {
     const size_t count = entries.size();
     while (!entries.empty()) shared_.sessions.Remove(entries.begin()->second, /*forget=*/false);
     Log(fmt::format("stopped; sessions that can be resumed: {}", count));
+    if (ReadFile(settings_.pid_file, 100) == fmt::format("{}\n", getpid()))
+      unlink(settings_.pid_file.c_str());
   }
 
  private:
@@ -65,6 +77,13 @@ class Server {
     ScopedFd fd;
     std::unique_ptr<EventLoop::Watch> watch;
   };
+
+  Result<> OpenLog() const {
+    if (settings_.log_file.empty()) return {};
+    WEFT_TRY_VALUE(file, OpenFile(settings_.log_file, kLogFlags));
+    dup2(file.get(), STDERR_FILENO);
+    return {};
+  }
 
   Result<> LoadSecrets() {
     net::TlsContext tls;
@@ -187,8 +206,7 @@ class Server {
       if (fd) {
         Admit(listener.kind, std::move(fd), remote.ToEndpoint());
       } else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS) {
-        return LogRefusal(
-            FailErrno("cannot accept a connection").value().message);  // Until a tick.
+        return LogRefusal("a connection", std::strerror(errno));  // Until a tick.
       } else {
         break;
       }
@@ -196,23 +214,40 @@ class Server {
     listener.watch->AwaitReadable();
   }
 
-  void Admit(PeerKind kind, ScopedFd fd, const net::Endpoint& remote) {
-    const auto is_sender = [](PeerKind one) {
-      return one == PeerKind::kControl || one == PeerKind::kData;
+  // Senders that pass here may still be told that there is no room, once they can be spoken to.
+  Result<> MakeRoom(PeerKind kind, const std::string& host) {
+    const auto is_full = [this](uint64_t most, const std::function<bool(const Peer&)>& rivals) {
+      const uint64_t count = std::ranges::count_if(shared_.peers, [&](const auto& peer) {
+        return !peer.second->is_closed() && rivals(*peer.second);
+      });
+      return count >= most && !DropStranger(shared_, rivals);
     };
-    const uint64_t alike = std::ranges::count_if(shared_.peers, [&](const auto& peer) {
-      return peer.second->kind() == kind || (is_sender(kind) && is_sender(peer.second->kind()));
-    });
-    const uint64_t most = is_sender(kind)             ? settings_.max_connections + kMaxRefusing
-                          : kind == PeerKind::kViewer ? settings_.max_viewers
-                                                      : kMaxScrapers;
-    if (alike >= most) {
-      ++shared_.counters.refusals["connections"];
-      return LogRefusal(fmt::format("refused {}: there are too many connections (--max-{})",
-                                    remote.Text(),
-                                    kind == PeerKind::kViewer ? "viewers" : "connections"));
+    if (!IsSender(kind)) {
+      const bool is_viewer = kind == PeerKind::kViewer;
+      if (!is_full(is_viewer ? settings_.max_viewers : kMaxScrapers,
+                   [kind](const Peer& peer) { return peer.kind() == kind; })) {
+        return {};
+      }
+      return Fail("there are too many {}", is_viewer ? "viewers (--max-viewers)" : "scrapers");
     }
-    std::unique_ptr<Peer> peer = is_sender(kind) ? MakeSender(shared_, kind, std::move(fd), remote)
+    if (is_full(settings_.max_sender_connections + kMaxRefusing, [&](const Peer& peer) {
+          return IsSender(peer.kind()) && peer.remote().host == host;
+        })) {
+      return Fail("it has too many connections (--max-sender-connections)");
+    }
+    if (is_full(settings_.max_connections + kMaxRefusing,
+                [](const Peer& peer) { return IsSender(peer.kind()); })) {
+      return Fail("there are too many connections (--max-connections)");
+    }
+    return {};
+  }
+
+  void Admit(PeerKind kind, ScopedFd fd, const net::Endpoint& remote) {
+    if (const Result<> room = MakeRoom(kind, remote.host); !room) {
+      ++shared_.counters.refusals["connections"];
+      return LogRefusal(remote.Text(), room.error().message);
+    }
+    std::unique_ptr<Peer> peer = IsSender(kind) ? MakeSender(shared_, kind, std::move(fd), remote)
                                  : kind == PeerKind::kViewer
                                      ? MakeViewer(shared_, std::move(fd), remote)
                                      : MakeScraper(shared_, std::move(fd), remote);
@@ -240,6 +275,7 @@ class Server {
 
   void OnSignal(int number) {
     if (number != SIGHUP) return shared_.loop.Stop();
+    if (const Result<> opened = OpenLog(); !opened) Log(opened.error().message);
     const Result<> loaded = LoadSecrets();
     Log(loaded ? "read the certificates and tokens again"
                : loaded.error().message + "; the earlier ones stay in use");

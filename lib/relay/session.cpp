@@ -206,12 +206,19 @@ Session::Session(const Settings& settings, Folders& folders, Checkpoint checkpoi
       folders_(folders),
       checkpoint_(std::move(checkpoint)),
       record_(std::move(record)),
-      output_(std::make_unique<store::FolderOutput>(folders.Absolute(record_.folder))) {}
+      output_(std::make_unique<store::FolderOutput>(folders.Absolute(record_.folder))) {
+  folders_.BeginUse(record_.folder);
+}
 
-Session::~Session() { EndViewing(); }
+Session::~Session() {
+  EndViewing();
+  folders_.EndUse(record_.folder);
+}
 
 Result<std::unique_ptr<Session>> Session::Open(const Settings& settings, Folders& folders,
                                                Checkpoint checkpoint, SessionRecord record) {
+  if (folders.IsLost(record.folder, record.owner))
+    return tl::unexpected(Error{"its folder has been removed or moved", ENOENT});
   auto session =
       std::make_unique<Session>(settings, folders, std::move(checkpoint), std::move(record));
   auto& traces = session->traces_;
@@ -228,6 +235,7 @@ Result<std::unique_ptr<Session>> Session::Open(const Settings& settings, Folders
 }
 
 Result<> Session::Apply(const wire::Frame& frame) {
+  if (has_lost_folder_) return {};  // It comes again.
   WEFT_TRY_VALUE(message, wire::DecodeMessage(frame));
   const bool is_repeated = (frame.flags() & wire::kRepeated) != 0;
   if (record_.is_closed) return is_repeated ? Result<>() : Fail("the session is closed");
@@ -290,6 +298,8 @@ void Session::Commit(bool hurry) {
 }
 
 void Session::Save() {
+  has_lost_folder_ = has_lost_folder_ || folders_.IsLost(record_.folder, record_.owner);
+  if (has_lost_folder_) return;
   for (const FinishedRotation& rotation : output_->TakeFinishedRotations()) {
     const uint64_t id = rotation.id + record_.rotation_offset;
     // One that failed after it was saved comes again.
@@ -321,8 +331,9 @@ void Session::Save() {
 
 void Session::PutAway() {
   Save();
-  const bool is_saved = save_trouble_.empty();
+  const bool is_saved = save_trouble_.empty() && !has_lost_folder_;
   for (const auto& broadcast : traces_) {
+    broadcast->Each([](LiveFeed& feed) { feed.OnCutOff(); });
     for (ctf::ChunkWriter* writer : broadcast->trace->Writers()) writer->CutOff();
   }
   EndViewing();

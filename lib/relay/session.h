@@ -27,6 +27,7 @@ struct SessionRecord {
   std::string host;
   std::string name;
   std::string folder;  // Under the output.
+  std::string owner;   // As that folder says.
   uint32_t live_timer_us = 0;
   uint64_t steps = 0;
   uint64_t rotation_offset = 0;  // The sender's ids are higher by this.
@@ -36,8 +37,8 @@ struct SessionRecord {
   store::FolderState output;
 
   auto Members() {
-    return std::tie(host, name, folder, live_timer_us, steps, rotation_offset, rotations, is_closed,
-                    is_put_away, output);
+    return std::tie(host, name, folder, owner, live_timer_us, steps, rotation_offset, rotations,
+                    is_closed, is_put_away, output);
   }
 };
 
@@ -68,6 +69,9 @@ class Session {
   bool wants_declarations() const { return wants_declarations_; }
   size_t held_bytes() const;
   bool is_in_trouble() const { return !status_.trouble.empty(); }
+  // Somebody has removed or moved it. Nothing more is acknowledged, so the sender can go on in a
+  // new one.
+  bool has_lost_folder() const { return has_lost_folder_; }
   size_t stream_count() const;
   size_t viewer_count();
   SinkTotals Totals() const;
@@ -96,6 +100,7 @@ class Session {
   std::string save_trouble_;
   int64_t counted_usage_ = 0;
   bool is_refusing_ = false;
+  bool has_lost_folder_ = false;
 
   uint64_t sender_budget_ = 0;
   uint64_t unsaved_bytes_ = 0;

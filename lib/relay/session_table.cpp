@@ -85,7 +85,8 @@ SessionEntry* SessionTable::Find(const wire::Hello& hello) {
 
 Result<SessionEntry*> SessionTable::Load(const wire::Hello& hello, bool& is_fresh) {
   const std::string key = net::Digest(hello.session_id);
-  mkdir(folders_.StateFolder().c_str(), 0700);
+  std::error_code ignored;
+  fs::create_directories(settings_.output, ignored);
   Checkpoint checkpoint = CheckpointOf(key);
   const std::optional<SessionRecord> old = LoadRecord(checkpoint);
   std::unique_ptr<Session> session;
@@ -100,9 +101,9 @@ Result<SessionEntry*> SessionTable::Load(const wire::Hello& hello, bool& is_fres
     WEFT_TRY(folders_.CheckQuota(hello.host));
     WEFT_TRY_VALUE(folder, folders_.Claim(hello));
     const uint64_t steps = std::max(hello.acknowledged, old ? old->steps : 0);
-    Result<std::unique_ptr<Session>> opened =
-        Session::Open(settings_, folders_, checkpoint,
-                      {hello.host, hello.name, folder, hello.live_timer_us, steps});
+    Result<std::unique_ptr<Session>> opened = Session::Open(
+        settings_, folders_, checkpoint,
+        {hello.host, hello.name, folder, Folders::OwnerOf(hello), hello.live_timer_us, steps});
     if (!opened) {
       folders_.GiveBack(folder);
       return tl::unexpected(opened.error());
@@ -118,11 +119,8 @@ Result<SessionEntry*> SessionTable::Load(const wire::Hello& hello, bool& is_fres
 
 void SessionTable::Remove(SessionEntry& entry, bool forget) {
   AddSince(removed_totals_, entry);
-  if (forget) {
-    entry.session->Forget();
-  } else {
-    entry.session->PutAway();
-  }
+  if (!forget) entry.session->PutAway();
+  if (forget || entry.session->has_lost_folder()) entry.session->Forget();
   entries_.erase(std::string(entry.key));
 }
 

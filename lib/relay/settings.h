@@ -13,6 +13,8 @@ namespace weft::relay {
 
 struct Settings {
   std::string output;
+  std::string log_file;  // Standard error, if empty.
+  std::string pid_file;
   net::Endpoint control{"localhost", wire::kControlPort};
   net::Endpoint data{"localhost", wire::kDataPort};
   std::optional<net::Endpoint> live = net::Endpoint{"localhost", wire::viewer::kPort};

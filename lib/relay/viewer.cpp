@@ -31,6 +31,8 @@ class Viewer final : public Peer {
     Peer::Tick(now);
   }
 
+  bool is_stranger() const override { return !is_connected_; }
+
  private:
   // One request a turn.
   Result<bool> Serve() override {

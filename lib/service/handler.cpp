@@ -62,6 +62,16 @@ class Service::Handler {
         Warn(reply_, started.error().message);
       AddNotices(reply_, *session);
     }
+    if (config.active || !config.destination.is_relay()) return {};
+    // Viewers can then attach, and the relay has chosen the folder.
+    session_ = session;
+    Await([session](Reply& reply) {
+      if (session->IsPending() && session->Trouble().empty()) return false;
+      reply.location = session->State().location;
+      if (std::string trouble = session->Trouble(); !trouble.empty())
+        reply.warnings.push_back(std::move(trouble));
+      return true;
+    });
     return {};
   }
 
@@ -187,12 +197,16 @@ class Service::Handler {
   }
 
   Result<> RunOnSession(const control::RecordSnapshot& order) {
-    WEFT_TRY_VALUE(snapshot, service_.TakeSnapshot(*session_, order.output, ""));
-    reply_.location = snapshot.location;
-    reply_.message =
-        fmt::format("Snapshot of session {} recorded in {}", reply_.session, snapshot.location);
-    Await([output = snapshot.output](Reply& reply) {
+    WEFT_TRY_VALUE(snapshot, session_->TakeSnapshot(order.output, ""));
+    const auto describe = [snapshot](Reply& reply) {
+      reply.location = snapshot.Location();
+      reply.message =
+          fmt::format("Snapshot of session {} recorded in {}", reply.session, reply.location);
+    };
+    describe(reply_);
+    Await([output = snapshot.output, describe](Reply& reply) {
       if (output->IsPending()) return false;
+      describe(reply);
       if (std::string trouble = output->Trouble(); !trouble.empty())
         reply = {Status::kError, std::move(trouble)};
       return true;

@@ -32,6 +32,12 @@ Service::Service(discovery::ProcessTable& processes, sessions::UserDomain& user,
                           : notification.Add("location", rotation.location));
     if (!rotation.error) triggers_.OnRotation(session.name(), rotation.id, rotation.location);
   };
+  surroundings_.on_snapshot_stored = [this](const Session& session,
+                                            const sessions::Snapshot& snapshot) {
+    Notification notification("snapshot-recorded", MonotonicNow());
+    notification.Add("session", session.name()).Add("location", snapshot.Location());
+    Notify(snapshot.cause.empty() ? notification : notification.Add("cause", snapshot.cause));
+  };
 }
 
 void Service::Notify(const Notification& notification) { audience_.Send(notification.Json()); }
@@ -64,16 +70,6 @@ void Service::DestroyAll() {
   while (!sessions_.empty()) Destroy(sessions_.begin()->second);
 }
 
-Result<Session::Snapshot> Service::TakeSnapshot(Session& session,
-                                                const control::SnapshotOutput& overrides,
-                                                const std::string& trigger) {
-  WEFT_TRY_VALUE(snapshot, session.TakeSnapshot(overrides));
-  Notification notification("snapshot-recorded", MonotonicNow());
-  notification.Add("session", session.name()).Add("location", snapshot.location);
-  Notify(trigger.empty() ? notification : notification.Add("cause", trigger));
-  return std::move(snapshot);
-}
-
 Result<> Service::Perform(const std::string& trigger, const control::Action& action) {
   using Kind = control::Action::Kind;
   if (action.session.empty()) return Fail("its action names no session");
@@ -81,7 +77,7 @@ Result<> Service::Perform(const std::string& trigger, const control::Action& act
   if (action.kind == Kind::kStart && !session->config().active) return session->Start();
   if (action.kind == Kind::kStop) session->Stop();
   if (action.kind == Kind::kRotate) WEFT_TRY(session->Rotate());
-  if (action.kind == Kind::kSnapshot) WEFT_TRY(TakeSnapshot(*session, action.snapshot, trigger));
+  if (action.kind == Kind::kSnapshot) WEFT_TRY(session->TakeSnapshot(action.snapshot, trigger));
   return {};
 }
 

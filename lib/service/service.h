@@ -55,9 +55,6 @@ class Service final : triggers::Host {
   // The current one, if `name` is empty.
   Result<SessionPointer> Find(const std::string& name) const;
   void Destroy(SessionPointer session);
-  Result<sessions::Session::Snapshot> TakeSnapshot(sessions::Session& session,
-                                                   const control::SnapshotOutput& overrides,
-                                                   const std::string& trigger);
 
   struct Closing {
     SessionPointer session;

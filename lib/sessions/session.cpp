@@ -186,7 +186,8 @@ Result<> Session::RegenerateMetadata() {
   return output_->Regenerate();
 }
 
-Result<Session::Snapshot> Session::TakeSnapshot(const control::SnapshotOutput& overrides) {
+Result<Snapshot> Session::TakeSnapshot(const control::SnapshotOutput& overrides,
+                                       const std::string& cause) {
   if (!config_.is_snapshot) return Fail("{} was not created with --snapshot", name());
   if (!has_started_) return Fail("{} has not been started, so there is nothing to record", name());
   WEFT_TRY(CheckSnapshotOutput(overrides));
@@ -223,8 +224,22 @@ Result<Session::Snapshot> Session::TakeSnapshot(const control::SnapshotOutput& o
       !target.destination.is_relay() && !trouble.empty())
     return Fail("the snapshot is not whole: {}", trouble);
   WEFT_TRY(output->Close(now));
-  if (output->IsPending()) sending_snapshots_.push_back(output);
-  return Snapshot{output->Location() + "/" + folder, output};
+  const Snapshot snapshot{output, folder, cause};
+  sending_snapshots_.push_back(snapshot);
+  AnnounceSnapshots();
+  return snapshot;
+}
+
+void Session::AnnounceSnapshots() {
+  std::erase_if(sending_snapshots_, [this](const Snapshot& snapshot) {
+    if (snapshot.output->IsPending()) return false;
+    if (const std::string trouble = snapshot.output->Trouble(); !trouble.empty()) {
+      surroundings_.log(fmt::format("{}: {} is not whole: {}", name(), snapshot.folder, trouble));
+    } else {
+      surroundings_.on_snapshot_stored(*this, snapshot);
+    }
+    return true;
+  });
 }
 
 uint64_t Session::FlushPeriod() const {
@@ -248,6 +263,7 @@ uint64_t Session::NextDeadline() const {
 
 bool Session::Service(uint64_t now) {
   last_service_ = now;
+  AnnounceSnapshots();
   // Events stay in the rings, so that a program which is to block does so for a slow relay too.
   const auto blocks = [](const control::ChannelConfig& channel) {
     return channel.blocking_timeout != 0;
@@ -266,7 +282,6 @@ bool Session::Service(uint64_t now) {
       (void)trace.store->Advance(now);  // Trouble says why.
       if (trace.memory != nullptr) trace.memory->AgeReleased();
     }
-    std::erase_if(sending_snapshots_, [](const auto& output) { return !output->IsPending(); });
     if (const std::string trouble = Trouble(); std::exchange(trouble_, trouble) != trouble)
       surroundings_.log(fmt::format("{}: {}", name(), trouble.empty() ? "storing again" : trouble));
   }
@@ -338,12 +353,11 @@ std::optional<recording::BufferUsage> Session::Usage(Domain domain,
   return std::nullopt;
 }
 
-bool Session::IsPending() const {
-  return output_->IsPending() || std::ranges::any_of(sending_snapshots_, &SessionOutput::IsPending);
-}
+bool Session::IsPending() const { return output_->IsPending() || !sending_snapshots_.empty(); }
 
 std::string Session::Trouble() const {
-  return sending_snapshots_.empty() ? output_->Trouble() : sending_snapshots_.front()->Trouble();
+  return sending_snapshots_.empty() ? output_->Trouble()
+                                    : sending_snapshots_.front().output->Trouble();
 }
 
 const FinishedRotation* Session::FindRotation(uint64_t id) const {

@@ -12,6 +12,15 @@ namespace weft::sessions {
 
 class Session;
 
+struct Snapshot {
+  std::shared_ptr<SessionOutput> output;  // May still be pending.
+  std::string folder;                     // In that output.
+  std::string cause;                      // The trigger that took it, if any.
+
+  // A relay may choose another while it is pending.
+  std::string Location() const { return output->Location() + "/" + folder; }
+};
+
 // What a session needs of the daemon.
 struct Surroundings {
   Domains domains;
@@ -22,15 +31,11 @@ struct Surroundings {
   std::function<void(const std::string&)> log;
   std::function<void(const Session&, uint64_t id)> on_rotation_start;
   std::function<void(const Session&, const FinishedRotation&)> on_rotation_end;
+  std::function<void(const Session&, const Snapshot&)> on_snapshot_stored;
 };
 
 class Session {
  public:
-  struct Snapshot {
-    std::string location;
-    std::shared_ptr<SessionOutput> output;  // May still be pending.
-  };
-
   // `config` is checked. It is not started, whatever that says.
   static Result<std::shared_ptr<Session>> Create(control::SessionConfig config,
                                                  const Surroundings& surroundings);
@@ -44,7 +49,7 @@ class Session {
   Result<> Clear();
   Result<uint64_t> Rotate();
   Result<> RegenerateMetadata();
-  Result<Snapshot> TakeSnapshot(const control::SnapshotOutput& overrides);
+  Result<Snapshot> TakeSnapshot(const control::SnapshotOutput& overrides, const std::string& cause);
 
   // Returns whether there was much to do.
   bool Service(uint64_t now);
@@ -91,6 +96,7 @@ class Session {
   Result<> Apply(const control::SessionConfig& config);
   void EndSource(Channel& channel);
   void Flush(bool collect);
+  void AnnounceSnapshots();
   uint64_t FlushPeriod() const;
   void Notice(const Error& notice);
 
@@ -100,7 +106,7 @@ class Session {
   std::unique_ptr<SessionOutput> output_;
   std::map<control::Domain, Trace> traces_;
   std::vector<Channel> channels_;  // As in `config_`, once it has started.
-  std::vector<std::shared_ptr<SessionOutput>> sending_snapshots_;
+  std::vector<Snapshot> sending_snapshots_;
   std::deque<FinishedRotation> rotations_;
   std::deque<std::string> notices_;
   std::vector<Error> fresh_notices_;

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "base/terminal_text.h"
 #include "store/store.h"
 
@@ -22,9 +20,8 @@ Result<> CheckPart(std::string_view name, std::string_view what, size_t limit) {
   };
   if (name.find('/') != std::string_view::npos) return refuse("has a slash");
   if (name.starts_with('.')) return refuse("starts with a dot");
-  if (std::ranges::any_of(name, [](uint8_t c) { return c < 0x20 || c == 0x7f; })) {
-    return refuse("has a control character");
-  }
+  // Names reach terminals through ls and other tracers' viewers too.
+  if (Printable(name) != name) return refuse("has a control character, or is not UTF-8");
   return {};
 }
 

@@ -35,8 +35,13 @@ std::string Greeting(Port port) {
   return greeting + '\0';
 }
 
+bool CanBeginGreeting(Bytes start) {
+  return kMagic.starts_with(
+      {reinterpret_cast<const char*>(start.data()), std::min(start.size(), kMagic.size())});
+}
+
 Result<> CheckGreeting(Bytes greeting, Port port, std::string_view peer) {
-  if (greeting.size() != kGreetingSize || std::memcmp(greeting.data(), kMagic.data(), 4) != 0) {
+  if (greeting.size() != kGreetingSize || !CanBeginGreeting(greeting)) {
     return Fail("{} does not speak Weft's relay protocol; check the address and the port", peer);
   }
   if (const auto version = LoadUnchecked<uint16_t>(&greeting[4]); version != kVersion) {

@@ -22,6 +22,8 @@ enum class Port : uint8_t { kControl = 1, kData = 2 };
 // The first bytes in each direction. They stay the same in every version, as does a Refusal.
 inline constexpr size_t kGreetingSize = 8;
 std::string Greeting(Port port);
+// Whether a greeting could start with these bytes.
+bool CanBeginGreeting(Bytes start);
 // `peer` is for the error: "the relay".
 Result<> CheckGreeting(Bytes greeting, Port port, std::string_view peer);
 
@@ -59,8 +61,12 @@ struct Welcome {
   bool is_fresh = false;  // It has nothing of those steps, and starts a new folder.
   bool wants_declarations = false;
   std::string ticket;
-  std::string folder;  // Under the relay's own.
-  auto Members() { return std::tie(stored, is_fresh, wants_declarations, ticket, folder); }
+  std::string folder;    // Under the relay's own.
+  uint64_t timeout = 0;  // It drops a sender that is silent so long.
+  bool allows_clear = true;
+  auto Members() {
+    return std::tie(stored, is_fresh, wants_declarations, ticket, folder, timeout, allows_clear);
+  }
 };
 
 // Opens the data connection.

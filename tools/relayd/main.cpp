@@ -24,8 +24,6 @@ struct Arguments {
   std::string data = std::to_string(wire::kDataPort);
   std::string live = std::to_string(wire::viewer::kPort);
   std::string metrics;
-  std::string log_file;
-  std::string pid_file;
   bool has_no_live = false;
   bool daemonizes = false;
 };
@@ -54,7 +52,11 @@ void AddOptions(CLI::App& app, Arguments& arguments) {
   constexpr uint64_t kDay = 86'400'000'000'000;
   Settings& settings = arguments.settings;
   const auto text = [&](const char* names, const char* type, std::string& out, const char* help) {
-    app.add_option(names, out, help)->type_name(type);
+    // An unset variable in a script must not turn a check off.
+    const auto check = [](const std::string& value) -> std::string {
+      return value.empty() ? "it cannot be empty" : "";
+    };
+    app.add_option(names, out, help)->type_name(type)->check(check);
   };
   const auto count = [&](const char* name, uint64_t& out, const char* help) {
     app.add_option(name, out, help)->check(CLI::Range(1, 1 << 20).description(""))->type_name("N");
@@ -98,9 +100,9 @@ void AddOptions(CLI::App& app, Arguments& arguments) {
               "A new viewer starts at the current chunk's start, unless that holds more (256M)");
   app.add_flag("-d,--daemonize,-b,--background", arguments.daemonizes,
                "Return once the ports are open, and go on in the background");
-  text("--log-file", "FILE", arguments.log_file,
+  text("--log-file", "FILE", settings.log_file,
        "Log here (standard error; with --daemonize, DIR/.log)");
-  text("-P,--pid-file", "FILE", arguments.pid_file, "Write the process id here");
+  text("-P,--pid-file", "FILE", settings.pid_file, "Write the process id here");
 }
 
 Result<> Complete(Arguments& arguments) {
@@ -126,12 +128,13 @@ Result<> Complete(Arguments& arguments) {
     if (home == nullptr) return Fail("there is no home folder; give -o DIR");
     settings.output = fmt::format("{}/weft-traces", home);
   }
-  for (std::string* path : {&settings.output, &settings.tls.ca, &settings.tls.cert,
-                            &settings.tls.key, &settings.token_file}) {
+  for (std::string* path :
+       {&settings.output, &settings.tls.ca, &settings.tls.cert, &settings.tls.key,
+        &settings.token_file, &settings.log_file, &settings.pid_file}) {
     if (!path->empty()) *path = std::filesystem::absolute(*path);
   }
-  if (arguments.daemonizes && arguments.log_file.empty())
-    arguments.log_file = settings.output + "/.log";
+  if (arguments.daemonizes && settings.log_file.empty())
+    settings.log_file = settings.output + "/.log";
   return {};
 }
 
@@ -161,14 +164,6 @@ Result<> Run(Arguments& arguments) {
   WEFT_TRY(Complete(arguments));
   WEFT_TRY_VALUE(parent, arguments.daemonizes ? Daemonize() : Result<ScopedFd>());
   return RunRelay(arguments.settings, [&]() -> Result<> {
-    if (!arguments.pid_file.empty()) {
-      WEFT_TRY_VALUE(file, OpenFile(arguments.pid_file, O_WRONLY | O_CREAT | O_TRUNC));
-      WEFT_TRY(WriteAll(file.get(), fmt::format("{}\n", getpid()), arguments.pid_file));
-    }
-    if (!arguments.log_file.empty()) {
-      WEFT_TRY_VALUE(file, OpenFile(arguments.log_file, O_WRONLY | O_CREAT | O_APPEND));
-      dup2(file.get(), STDERR_FILENO);
-    }
     NotifySystemd();
     if (!parent) return {};
     WEFT_TRY_VALUE(nothing, OpenFile("/dev/null", O_RDWR));

@@ -54,6 +54,11 @@ class GrowingPrinter final : public follow::Follower {
     is_damaged_ = true;
   }
 
+  void OnCutOff() override {
+    out_.Flush();
+    PrintMessage("the recording was cut off, so its last events may be missing");
+  }
+
   bool is_damaged() const { return is_damaged_; }
 
  private:

@@ -117,6 +117,8 @@ class Record : public Command {
       return Fail("--duration goes with -p; to limit a command, record `timeout 10s COMMAND`");
     if (int{block_} + int{discard_} + int{overwrite_} > 1)
       return Fail("choose one of --block, --discard and --overwrite");
+    if (overwrite_ && output_.live_timer() != 0)
+      return Fail("--overwrite writes only at the end, so give it or --live, not both");
     WEFT_TRY(CheckBufferSize(buffer_size_));
     return {};
   }
@@ -131,6 +133,7 @@ class Record : public Command {
       options_.deref = deref_ == "all" ? probes::Deref::kAll : probes::Deref::kNone;
     options_.buffers.budget = buffer_size_.value_or(options_.buffers.budget);
     options_.holds_events = overwrite_;
+    if (output_.live_timer() != 0) options_.max_flush_period = output_.live_timer() / 2;
     if (block_timeout_)
       options_.block_timeout_ms =
           std::min<uint64_t>((*block_timeout_ + 999'999) / 1'000'000, INT_MAX);

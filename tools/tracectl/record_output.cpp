@@ -36,7 +36,8 @@ Result<std::unique_ptr<TraceSink>> RecordOutput::Open(
   }
   relay_.url = location_;
   // A relay on this machine is as a disk is. For a network, nobody waits unasked.
-  relay_.waits_for_room = must_block || (may_block && net::IsOnThisMachine(relay_));
+  if (may_block && net::IsOnThisMachine(relay_)) relay_.waiting = net::Waiting::kWhileFast;
+  if (must_block) relay_.waiting = net::Waiting::kWhileMoving;
   WEFT_TRY_VALUE(url, net::ParseUrl(location_));
   const std::string path = !url.path.empty() ? url.path : words.empty() ? "" : words[0];
   const std::string name = path.substr(path.rfind('/') + 1);

@@ -21,6 +21,8 @@ class RecordOutput {
                                           const std::vector<std::string>& words, bool may_block,
                                           bool must_block,
                                           std::function<void(const std::string&)> report);
+  // In nanoseconds, or 0 without --live.
+  uint64_t live_timer() const { return uint64_t{relay_.live_timer_us} * 1000; }
   const std::string& location() const { return location_; }
 
  private:

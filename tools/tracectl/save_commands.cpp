@@ -1,5 +1,6 @@
 #include "control/paths.h"
 #include "control/saved_files.h"
+#include "tracectl/relay_options.h"
 #include "tracectl/session_command.h"
 
 namespace weft::tracectl {
@@ -47,7 +48,7 @@ class Load : public SessionCommand {
 
  private:
   std::vector<Option> OwnOptions() override {
-    return {
+    std::vector<Option> options = {
         TextOption("session", "SESSION", "The session (all)", wanted_),
         FlagOption("-a,--all", "Every session", all_),
         TextOption("-i,--input-path", "PATH", "A file or a folder (~/.config/weft/sessions)",
@@ -56,6 +57,8 @@ class Load : public SessionCommand {
         TextOption("--override-url", "URL", "Write to this folder or relay instead", where_.place),
         TextOption("--override-name", "NAME", "Give the session this name", new_name_),
         IgnoredOption("--no-triggers", "")};
+    std::ranges::move(RelayOptions(where_.relay), std::back_inserter(options));
+    return options;
   }
 
   Result<> Act() override {
@@ -84,7 +87,7 @@ class Load : public SessionCommand {
     if (config.is_snapshot && !config.snapshot_output) config.snapshot_output = {1, "snapshot-1"};
     control::Destination& destination =
         config.is_snapshot ? config.snapshot_output->destination : config.destination;
-    if (place.is_relay()) place.relay_options = destination.relay_options;
+    if (place.is_relay()) place.relay_options.merge(destination.relay_options);
     destination = std::move(place);
   }
 

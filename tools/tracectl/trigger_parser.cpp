@@ -12,6 +12,7 @@
 #include "control/attribute_values.h"
 #include "control/log_levels.h"
 #include "tracectl/probe_location.h"
+#include "tracectl/relay_options.h"
 #include "tracectl/session_command.h"
 
 namespace weft::tracectl {
@@ -32,6 +33,7 @@ Actions, each with [--rate-policy every:N|once-after:N]:
   notify                      for `tracectl watch` and <weft/notify.h>
   start-session S, stop-session S, rotate-session S
   snapshot-session S [--name NAME] [--path DIR|--url URL] [--max-size SIZE]
+                              a URL takes the relay's options of `tracectl create`
   run-command 'SHELL LINE'    values come in WEFT_* variables
 Example:
   tracectl add-trigger --condition call-longer-than 10ms --name handle --action snapshot-session s)";
@@ -218,6 +220,9 @@ Result<> ParseSnapshot(Clause& clause, control::SnapshotOutput& output) {
   DestinationOptions where{clause.Take("--path", "--url")};
   where.relay.control_url = clause.Take("--ctrl-url");
   where.relay.data_url = clause.Take("--data-url");
+  for (const Option& option : RelayOptions(where.relay)) {
+    for (const std::string& value : clause.TakeAll(option.names)) WEFT_TRY(option.take(value));
+  }
   WEFT_TRY_VALUE(destination, where.Parse());
   output.destination = destination;
   return {};
@@ -245,10 +250,11 @@ Result<Action> ParseAction(Clause& clause) {
   return action;
 }
 
-// Every option takes a value: --name=x, --name x, -nx or -n x.
+// All options but two take a value: --name=x, --name x, -nx or -n x.
 Result<std::pair<std::string, std::string>> TakeOption(std::span<const std::string> words,
                                                        size_t& i) {
   const std::string& word = words[i];
+  if (word == "--tls" || word == "--compress") return std::pair(word, std::string());
   const bool is_long = word.starts_with("--");
   const size_t end = is_long ? word.find('=') : 2;
   if (end < word.size())

@@ -178,6 +178,18 @@ def an_event_comes_late(work, puppet):
     assert folder == [time * ms for time in (10, 50, 20, 30, 200)], folder
 
 
+def sender_dies(work, puppet):
+    with Relay(work, "--linger", "0") as relay:
+        with launch(puppet, f"{relay.url}/s", "--live") as recorder:
+            recorder.ask("tick 10")
+            with viewers(work, relay, "s") as started:
+                for viewer in started:
+                    viewer.await_lines(10)
+                recorder.signal(signal.SIGKILL)
+                assert [len(viewer.finish()) for viewer in started] == [10] * 3
+                assert all("was cut off" in viewer.errors.read_text() for viewer in started[1:])
+
+
 def mistakes_and_selectors(work, puppet):
     with Relay(work) as relay, launch(puppet, f"{relay.url}/s", "--live") as recorder:
         recorder.ask("tick 10")
@@ -205,6 +217,7 @@ if __name__ == "__main__":
             through_cuts_and_losses,
             slow_viewers_delay_nobody,
             an_event_comes_late,
+            sender_dies,
             mistakes_and_selectors,
         ]
     )

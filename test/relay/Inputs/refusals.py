@@ -11,7 +11,7 @@ import struct
 import threading
 
 from puppetry import launch
-from recording import Trace, run
+from recording import Trace, run, wait_until
 from relaying import CONTROL, DATA, HOST, Relay, check_ticks, connect, frame, greeting, hello
 from relaying import open_session, read_to_end, record, start, text
 
@@ -80,6 +80,12 @@ def tls_and_tokens(work, puppet):
             summary = record(puppet, relay.url, 50_000, *wrong)
             assert check_ticks(relay.folder("puppet"), 50_000, summary) == 0
         assert relay.metric('weft_relay_refusals_total{reason="token"}') == 3
+        piped = f"--tls-ca {work}/ca.pem --token-file <(echo barley)"
+        run("bash", "-c", f"tracectl record -o {relay.url} {piped} {puppet}", input="tick 1\n")
+        errors = run("bash", "-c", f"tracectl create -U {relay.url} {piped}", status=1).stderr
+        assert "is not a regular file" in errors, errors
+    for option in ("--token-file", "--tls-ca"):
+        assert "cannot be empty" in run("weft-relayd", option, "", "-C", "x:y", status=1).stderr
 
 
 def client_certificates(work, puppet):
@@ -107,12 +113,18 @@ def bad_bytes(work, puppet):
     with Relay(work) as relay, bystander(relay, puppet):
         junk = b"x" + random.Random(1).randbytes(20_000)
         answer("control", junk, "does not speak Weft's relay protocol")
+        answer("data", b"hi\n", "does not speak Weft's relay protocol")
         answer("data", greeting(DATA, 2), "speaks version 2 .* not version 1")
         answer("data", greeting(CONTROL), "ports are mixed up")
         answer("control", greeting(CONTROL) + frame(2, b"abc"), "type 2 is malformed")
         answer("data", greeting(DATA) + frame(19, bytes(16)), "out of turn")
         answer("data", greeting(DATA) + frame(4, text("") + text("x")), "no control connection")
-        for names in ({"host": ".."}, {"name": "../../s"}, {"path": "a/../../../b"}):
+        for names in (
+            {"host": ".."},
+            {"name": "../../s"},
+            {"name": "\x9b2J"},
+            {"path": "a/../../../b"},
+        ):
             answer("control", greeting(CONTROL) + hello(**names), "cannot be the name")
         note = text('{"note":"trace","version":1}')
         for step, words in (
@@ -179,4 +191,27 @@ def limits(work, puppet):
         assert b"has not gone on for 500" in read_to_end(connect(relay, "control"))
 
 
-start([tls_and_tokens, client_certificates, bad_bytes, not_this_relay, limits])
+def idle_connections_keep_nobody_out(work, puppet):
+    def is_let_in():
+        return run("tracectl", "record", "-o", relay.url, "true", status=None).returncode == 0
+
+    for option in ("--max-connections", "--max-sender-connections"):
+        shutil.rmtree(work / "traces", ignore_errors=True)
+        with Relay(work, option, "6", "--timeout", "1h") as relay, bystander(relay, puppet):
+            with contextlib.ExitStack() as stack:
+                for _ in range(50):
+                    stack.enter_context(connect(relay, "control"))
+                wait_until(is_let_in)
+                relay.await_log("another needs its place")
+
+
+start(
+    [
+        tls_and_tokens,
+        client_certificates,
+        bad_bytes,
+        not_this_relay,
+        limits,
+        idle_connections_keep_nobody_out,
+    ]
+)

@@ -133,7 +133,7 @@ def connect(relay, port):
 
 
 def text(value):
-    return struct.pack("<I", len(value)) + value.encode()
+    return struct.pack("<I", len(value.encode())) + value.encode()
 
 
 def frame(kind, payload=b""):

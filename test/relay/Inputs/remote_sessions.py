@@ -1,6 +1,7 @@
 """What a local session does, through a relay."""
 
 import re
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -89,6 +90,31 @@ def snapshots(work, puppet):
         assert [ticks(folder) for folder in taken] == [list(range(10)), list(range(20))]
 
 
+def snapshot_by_a_trigger(work, puppet):
+    """It is announced once the relay has it, under the name that the relay chose."""
+    (work / "token").write_text("sesame")
+    with Relay(work, "--token-file", work / "token") as relay:
+        relay.folder("t").mkdir(parents=True)
+        proxy = Proxy(relay)
+        proxy.is_open.clear()
+        ctl("create", "t", "--snapshot", "--no-output")
+        ctl("enable-event", "-u", TICK)
+        ctl("start")
+        condition = ["--condition", "event-rule-matches", "--name", "app:greet:entry"]
+        where = ["--url", proxy.url, "--compress", "--token-file", work / "token"]
+        ctl("add-trigger", "--name", "g", *condition, "--action", "snapshot-session", "t", *where)
+        with running(puppet) as program, Watcher() as watcher:
+            program.ask("tick 10")
+            program.ask("greet you")
+            proxy.is_open.set()
+            while "location" not in (notification := watcher.next()):
+                pass
+            assert "/t-2/snapshot" in notification["location"], notification
+            assert ticks(relay.folder("t-2")) == list(range(10))
+        ctl("remove-trigger", "g")
+        ctl("destroy")
+
+
 def limits_on_files(work, puppet):
     with Relay(work) as relay:
         begin("d", relay.url, channel=["--tracefile-size=64K", "--tracefile-count=3"])
@@ -160,8 +186,16 @@ def mistakes(work, puppet):
         assert "the token is wrong" in refused(*create, work / "wrong")
         begin("m", relay.url, "--token-file", work / "right")
         run(puppet, input="tick 5\n")
-        assert "--disallow-clear" in ctl("clear", status=None).stderr + ctl("status").stdout
+        assert "--disallow-clear" in refused("clear")
+        ctl("save", "-o", work / "saved")
         ctl("destroy")
+        assert ctl(*create, work / "right").stdout.strip().endswith("/m-2")
+        ctl("destroy")
+        again = ["--override-url", f"{relay.url}/again", "--token-file", work / "also"]
+        shutil.move(work / "right", work / "also")
+        ctl("load", "-i", work / "saved", *again)
+        ctl("destroy", "m")
+        relay.await_log("/again: ended")
         assert ticks(relay.folder("m")) == list(range(5))
 
 
@@ -172,6 +206,7 @@ with Daemon():
             rotation_and_clear,
             rotations_under_load_with_restarts,
             snapshots,
+            snapshot_by_a_trigger,
             limits_on_files,
             live_from_before_the_start,
             viewers_outrun_by_the_limit_on_files,

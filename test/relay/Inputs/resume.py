@@ -125,6 +125,48 @@ def relay_has_lost_its_files(work, puppet):
         assert Trace(work / "earlier").values(TICK, "n") == list(range(100))
 
 
+def folder_is_removed(work, puppet):
+    """While its sender is here, or away. Another session may get the name, and keeps its events."""
+    for is_away in (False, True):
+        with Relay(work, "--linger", "0") as relay:
+            is_cut = []
+            proxy = Proxy(relay, lambda *_: 0 if is_cut else None)
+            with launch(puppet, proxy.url) as recorder:
+                recorder.ask("tick 100")
+                relay.await_events(100)
+                if is_away:
+                    is_cut.append(True)
+                    relay.await_log("its sender has not come back")
+                shutil.rmtree(relay.folder("puppet") if is_away else relay.output)
+                other = record(puppet, relay.url, 1000)
+                is_cut.clear()
+                recorder.ask("tick 100")
+                summary = recorder.finish()
+            theirs, ours = [relay.folder(text.strip().split("/")[-1]) for text in (other, summary)]
+            assert check_ticks(theirs, 1000, other) == 0
+            assert Trace(ours).values(TICK, "n") in (list(range(100, 200)), list(range(200)))
+            assert SUMMARY.search(summary).groups() == ("200", "0")
+        shutil.rmtree(relay.output)
+
+
+def slow_link_on_loopback(work, puppet):
+    """Such as a tunnel. Were the program to wait for it, nothing would be lost."""
+    is_slow = [True]
+
+    def pace(port, is_answer, offset, data):
+        time.sleep(len(data) / 1e6 if is_slow else 0)
+
+    with Relay(work) as relay:
+        small = ["--resend-budget", "1M", "--buffer-size", "1M"]
+        with launch(puppet, Proxy(relay, pace).url, *small) as recorder:
+            recorder.ask("tick 1000000")
+            is_slow.clear()
+            summary = recorder.finish()
+        info = json.loads(run("tracectl", "info", "--json", relay.output).stdout)
+        assert SUMMARY.search(summary).groups() == (str(info["events"]), str(info["lost"]))
+        assert info["events"] + info["lost"] == 1_000_000 and info["lost"] > 0, info
+
+
 def link_falls_silent(work, puppet):
     with Relay(work, "--timeout", "1s", "--linger", "0") as relay:
         proxy = Proxy(relay)
@@ -163,6 +205,8 @@ start(
         relay_is_killed_mid_write,
         past_the_budget,
         relay_has_lost_its_files,
+        folder_is_removed,
+        slow_link_on_loopback,
         link_falls_silent,
         relay_never_comes_back,
     ]
