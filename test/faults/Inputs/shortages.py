@@ -1,0 +1,124 @@
+"""Too little disk, memory or descriptors, and system calls that fail."""
+
+import collections
+import re
+from contextlib import contextmanager
+from pathlib import Path
+
+from ledger import Audit, Ledger, traces_in
+from recording import SUMMARY, run
+from tracers import Weft
+
+ERRORS = {"mmap": "ENOMEM", "mremap": "ENOMEM", "memfd_create": "EMFILE", "socket": "EMFILE"}
+
+
+@contextmanager
+def small_disk(size):
+    Path("disk").mkdir(exist_ok=True)
+    run("mount", "-t", "tmpfs", "-o", f"size={size}", "none", "disk")
+    try:
+        yield Path("disk/trace").absolute()
+    finally:
+        run("umount", "--lazy", "disk")
+
+
+def record_under(tracer, tally, outer=(), inner=(), trace="trace", events=3000, may_be_mute=False):
+    """Either nothing is amiss, or the recorder says what is."""
+    ledger = Ledger(".")
+    run("rm", "-rf", trace)
+    worker = [tracer.worker, ledger.path, "burst", events]
+    done = run(*outer, "tracectl", "record", "-o", trace, "--", *inner, *worker, status=None)
+    tally.count("runs")
+    detail = (outer, inner, done.returncode, done.stdout, done.stderr)
+    has_message = any(not SUMMARY.match(line) for line in done.stderr.splitlines())
+    is_refusal = ledger.finished[0] == 0 and done.returncode in (1, 126, 127) and has_message
+    tally.count("refused at the start", is_refusal)
+    if is_refusal:
+        return
+    tally.forbid("programs harmed", done.stdout != "unharmed\n", detail)
+    tally.forbid("recorders crashed", done.returncode not in (0, 1), detail)
+    audit = Audit(trace, ledger)
+    tally.require_sound(audit, detail)
+    tally.count("with a message", has_message)
+    if may_be_mute:
+        tally.count("with a process unseen", audit.unaccounted > 0 and not has_message)
+    else:
+        tally.forbid("silent losses", audit.unaccounted > 0 and not has_message, detail)
+
+
+def spread(random, count, low, high):
+    return [round(low * (high / low) ** random.random()) for _ in range(count)]
+
+
+def full_disk(tracer, tally, random, scale):
+    for size in spread(random, scale(30, peer=10), 64 << 10, 3 << 20):
+        with small_disk(size) as trace, tracer.daemon() as daemon:
+            ledger = Ledger(".")
+            tracer.start("full", "-o", trace)
+            done = run(tracer.worker, ledger.path, "burst", 40_000, status=None)
+            tally.count("runs")
+            tally.forbid("programs harmed", done.stdout != "unharmed\n", size)
+            tally.forbid("sessions that would not end", not tracer.finish("full"), size)
+            tally.forbid("daemons dead", not daemon.is_alive(), size)
+            audit = Audit(trace, ledger)
+            tally.require_sound(audit, size)
+            tally.forbid("traces with uncounted losses", audit.unaccounted > 0, size)
+        if isinstance(tracer, Weft):
+            with small_disk(size) as trace:
+                record_under(tracer, tally, trace=trace, events=40_000)
+
+
+def limited(option, low, high):
+    """The limit falls on the recorder with its command, and then on the command alone."""
+
+    def scenario(tracer, tally, random, scale):
+        for limit in spread(random, scale(60, peer=0), low, high):
+            prlimit = ["prlimit", f"--{option}={limit}"]
+            record_under(tracer, tally, outer=prlimit)
+            idle = [*prlimit, "env", "WEFT_DISABLE=1", tracer.worker, Ledger(".").path, "burst", 1]
+            if run(*idle, status=None).returncode == 0:
+                record_under(tracer, tally, inner=prlimit)
+
+    return scenario
+
+
+def calls_of_runtime(tracer):
+    """Each system call that the runtime makes, with its number among those of that name."""
+    run("rm", "-rf", "trace")
+    strace = ["strace", "-f", "-k", "-o", "calls"]
+    worker = [tracer.worker, Ledger(".").path, "burst", 3000]
+    run("tracectl", "record", "-o", "trace", "--", *strace, *worker)
+    counts = collections.Counter()
+    calls = set()
+    last = {}
+    for line in Path("calls").read_text().splitlines():
+        if started := re.match(r"(\d+) +(\w+)\(", line):
+            counts[started[1], started[2]] += 1
+            last[started[1]] = (started[2], counts[started[1], started[2]])
+        if not line.startswith(" > "):
+            innermost = last.get(line.split()[0])
+        elif innermost is not None:
+            calls.update([innermost] if tracer.runtime_name in line else [])
+            innermost = None
+    return sorted(calls)
+
+
+def failing_calls(tracer, tally, random, scale):
+    if not isinstance(tracer, Weft):
+        return
+    calls = calls_of_runtime(tracer)
+    assert len(calls) > 20, calls
+    for name, number in random.sample(calls, scale(len(calls), peer=0)):
+        fail = f"inject={name}:error={ERRORS.get(name, 'EPERM')}:when={number}"
+        strace = ["strace", "-f", "-o", "/dev/null", "-e", f"trace={name}", "-e", fail]
+        record_under(tracer, tally, inner=strace, may_be_mute=True)
+    assert traces_in("trace")
+
+
+SCENARIOS = {
+    "full-disk": full_disk,
+    "file-size": limited("fsize", 1 << 10, 100 << 20),
+    "descriptors": limited("nofile", 4, 40),
+    "memory": limited("as", 10 << 20, 500 << 20),
+    "failing-calls": failing_calls,
+}
