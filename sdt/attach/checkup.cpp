@@ -106,7 +106,7 @@ Finding CheckDebugFiles() {
   Result<std::optional<FoundFile>> libc = FindFile({"libc"}, getpid());
   if (libc && *libc) {
     const auto binary = functions::Binary::Open(std::move((*libc)->fd), (*libc)->path, "");
-    if (binary && !(*binary)->is_stripped())
+    if (binary && (*binary)->dwarf() != nullptr)
       return {kOk, "debug info", "libc has it, so its functions have types"};
   }
   return {kLimited, "debug info", "libc has none, so its functions need a typed prototype",

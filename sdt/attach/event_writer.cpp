@@ -19,6 +19,7 @@ using enum ContextType;
 
 constexpr size_t kPacketSize = 256 << 10;
 constexpr size_t kMaxRemembered = 1 << 20;  // Threads' names, and calls that have not returned.
+constexpr size_t kMaxCallees = 4096;
 constexpr ContextSet kSupplied = {kProcname, kPthreadId, kIp,       kVuid,  kVeuid, kVsuid, kVgid,
                                   kVegid,    kVsgid,     kCgroupNs, kIpcNs, kMntNs, kNetNs, kPidNs,
                                   kTimeNs,   kUserNs,    kUtsNs,    kPid,   kTid};
@@ -218,9 +219,14 @@ void EventWriter::Write(Image& image, const WeftRecord& record) {
   }
   if (codec.event.role == EventRole::kTailReturn) {
     uint32_t callee = site.site->callee.value_or(0);
-    if (!site.site->callee && record.failed == 0)
-      callee = functions::CalleeKey(
-          site.file->binary(), site.site->address + LoadUnchecked<uint64_t>(PayloadOf(record)));
+    if (!site.site->callee && record.failed == 0) {
+      const uint64_t address = site.site->address + LoadUnchecked<uint64_t>(PayloadOf(record));
+      if (codec.callees.size() == kMaxCallees) codec.callees.clear();
+      const auto [known, is_new] = codec.callees.try_emplace(address);
+      if (is_new && !site.file->binary().IsRewritten())
+        known->second = functions::CalleeKey(site.file->binary(), address);
+      callee = known->second;
+    }
     out = StoreUnchecked(StoreUnchecked(out, true), callee);
   } else {
     // The encoder reads a little past the payload, and the ring is mapped twice over.

@@ -73,7 +73,8 @@ class EventWriter {
     bool takes_all = false;
     bool follows_entry = false;  // An exit, for which its entry has decided.
     std::vector<filter::EventFilter> filters;
-    std::vector<filter::EventFilter> exit_filters;  // Of an entry: those that decide for its exit.
+    std::vector<filter::EventFilter> exit_filters;   // Of an entry: those that decide for its exit.
+    std::unordered_map<uint64_t, uint32_t> callees;  // Of an indirect tail call, by address.
   };
   struct Held {
     Packet packet;

@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "abi/shared_word.h"
 #include "attach/system_calls.h"
@@ -42,6 +43,19 @@ bool HasExited(const ScopedFd& exit) {
   return !exit || poll(&watched, 1, 0) > 0;
 }
 
+bool IsFileOf(const ProbeSet& set, const MappedFile& file) {
+  return file.path == set.path ||
+         file.inode == functions::FileStamp::Of(set.binary->OpenPath()).inode;
+}
+
+// Whether the kernel would now raise the set's semaphores where the process reads them.
+bool CanRaiseSemaphores(const ProbeSet& set, pid_t pid) {
+  if (set.shadowed_semaphore == 0 || pid == 0) return true;
+  return std::ranges::count_if(ReadMappedFiles(pid, 'w'), [&](const MappedFile& file) {
+           return set.shadowed_semaphore - file.offset < file.size && IsFileOf(set, file);
+         }) == 1;
+}
+
 }  // namespace
 
 ProbeSource::ProbeSource(SourceOptions options, std::unique_ptr<Program> program)
@@ -71,7 +85,10 @@ Result<> ProbeSource::Plan(Entry& entry, FoundFile file) {
   for (const std::string& remark : remarks) {
     if (!set->probes.empty()) Notice(remark);
   }
-  entry.sets.push_back(std::move(set));
+  entry.sets.push_back(set);
+  if (set->shadowed_semaphore == 0) return {};
+  WEFT_TRY_VALUE(hold, sites_.PlanRelocationHold(*set));
+  entry.sets.push_back(std::move(hold));
   return {};
 }
 
@@ -83,6 +100,13 @@ Result<const Request*> ProbeSource::Add(Request request, pid_t pid) {
   const Result<> added = [&]() -> Result<> {
     if (entry.request.is_hold) return {};
     WEFT_TRY_VALUE(file, FindFile(entry.request.spec, pid));
+    if (file && file->root.empty()) {
+      std::error_code ignored;
+      const ProbeSpec& spec = entry.request.spec;
+      entry.path = spec.has_short_name() ? file->path
+                                         : std::filesystem::absolute(spec.file, ignored).string();
+      entry.stamp = functions::FileStamp::Of(entry.path);
+    }
     if (file) WEFT_TRY(Plan(entry, std::move(*file)));
     if (watches_all_) WEFT_TRY(LinkAll(everyone_));
     for (auto& [watched, process] : watched_) {
@@ -98,15 +122,58 @@ Result<const Request*> ProbeSource::Add(Request request, pid_t pid) {
   return tl::unexpected(added.error());
 }
 
+void ProbeSource::Unlink(const ProbeSet& set) {
+  if (auto link = everyone_.links.extract(&set)) closer_.Close(std::move(link.mapped()));
+  for (auto& [pid, process] : watched_) {
+    if (auto link = process.links.extract(&set)) closer_.Close(std::move(link.mapped()));
+  }
+}
+
+// The kernel keeps a probe by inode and offset. So a file that is built again has none, and one
+// that is overwritten has them in the middle of other instructions.
+void ProbeSource::FollowFiles(bool is_held) {
+  for (Entry& entry : entries_) {
+    std::string written;
+    std::erase_if(entry.sets, [&](const std::shared_ptr<ProbeSet>& set) {
+      if (!set->binary->IsRewritten()) return false;
+      Unlink(*set);
+      written = set->path;
+      return true;
+    });
+    if (written.empty()) continue;
+    closer_.Wait();
+    Notice(fmt::format("{} has been written to, so its old probes are removed", written));
+  }
+  for (Entry& entry : entries_) {
+    if (entry.path.empty()) continue;
+    const auto stamp = functions::FileStamp::Of(entry.path);
+    // Unless it may be about to run, it is given time to be written to its end.
+    const bool is_settled = std::exchange(entry.next_stamp, stamp) == stamp || is_held;
+    if (stamp == entry.stamp || stamp.size == 0 || !is_settled) continue;
+    entry.stamp = stamp;
+    const size_t before = entry.sets.size();
+    const Result<> followed = [&]() -> Result<> {
+      WEFT_TRY_VALUE(file, FindFile({entry.path}, 0));
+      if (file) WEFT_TRY(Plan(entry, std::move(*file)));
+      if (watches_all_) WEFT_TRY(LinkAll(everyone_));
+      for (auto& [pid, process] : watched_) {
+        if (Result<> linked = LinkAll(process); !linked && linked.error().system_code != ESRCH)
+          return linked;
+      }
+      return {};
+    }();
+    if (!followed) {
+      Notice(fmt::format("the new {} is not probed: {}", entry.path, followed.error().message));
+    } else if (!is_held && entry.sets.size() != before) {
+      Notice(fmt::format("the new {} is probed, from a moment after it was made", entry.path));
+    }
+  }
+}
+
 void ProbeSource::Remove(const Request* request) {
   const auto entry =
       std::ranges::find(entries_, request, [](const Entry& one) { return &one.request; });
-  for (const std::shared_ptr<ProbeSet>& set : entry->sets) {
-    if (auto link = everyone_.links.extract(set.get())) closer_.Close(std::move(link.mapped()));
-    for (auto& [pid, process] : watched_) {
-      if (auto link = process.links.extract(set.get())) closer_.Close(std::move(link.mapped()));
-    }
-  }
+  for (const std::shared_ptr<ProbeSet>& set : entry->sets) Unlink(*set);
   closer_.Wait();
   sites_.Forget(*request);
   entries_.erase(entry);
@@ -152,8 +219,15 @@ void ProbeSource::Start(Declarations& declarations) {
 Result<> ProbeSource::LinkAll(Process& process) {
   for (const Entry& entry : entries_) {
     for (const std::shared_ptr<ProbeSet>& set : entry.sets) {
-      if (process.links.contains(set.get())) continue;
-      Result<Link> link = program_->Attach(set->open_path, set->probes, process.slot, process.pid);
+      if (process.links.contains(set.get()) || !CanRaiseSemaphores(*set, process.pid)) continue;
+      if (process.pid == 0 && set->shadowed_semaphore != 0)
+        Notice(fmt::format(
+            "processes that load {} from now on miss the SDT probes that test a semaphore, as the "
+            "kernel raises another copy of it; probe them one by one, or link it with -z "
+            "separate-loadable-segments",
+            set->path));
+      Result<Link> link =
+          program_->Attach(set->binary->OpenPath(), set->probes, process.slot, process.pid);
       if (!link)
         return tl::unexpected(
             Error{fmt::format("cannot attach to {}: {}", set->path, link.error().message),
@@ -202,6 +276,7 @@ Result<> ProbeSource::Watch(pid_t pid, Origin origin, bool is_gated) {
     return Fail(
         "the kernel cannot limit probes to a process whose first thread has exited; probe all "
         "processes");
+  if (is_gated) FollowFiles(true);
   const size_t slot = std::find(by_slot_.begin() + 1, by_slot_.end(), nullptr) - by_slot_.begin();
   if (slot == kMaxSlots)
     return Fail("no more than {} processes can be attached to at once", kMaxSlots - 1);
@@ -248,15 +323,19 @@ void ProbeSource::OnExec(pid_t pid, bool needs_new_links) {
     CloseLinks(process);
     closer_.Wait();
   }
+  // The new program is not relocated yet, so this undoes just what the kernel has done to it.
+  const auto waits = [](const auto& link) { return link.first->shadowed_semaphore != 0; };
+  if (!process.exec) std::erase_if(process.links, waits);
   Restart(process, "", recording::MonotonicNow());
-  OnLibraries(pid);
+  if (!process.exec) FollowFiles(true);
+  OnLibraries(pid, !process.exec);
 }
 
-void ProbeSource::OnLibraries(pid_t pid) {
+void ProbeSource::OnLibraries(pid_t pid, bool is_held) {
   const auto found = watched_.find(pid);
   if (found == watched_.end()) return;
   Process& process = found->second;
-  FindLibraries(process, !process.exec);
+  FindLibraries(process, is_held);
   if (process.image.stacks && !process.exec) process.image.stacks->Refresh();
   if (const Result<> linked = LinkAll(process); !linked && linked.error().system_code != ESRCH)
     Notice(fmt::format("{} ({}): {}", process.image.info.name, pid, linked.error().message));
@@ -357,9 +436,14 @@ void ProbeSource::ReportLoss(Process& process) {
 
 // Looks at the processes that no gate tells of.
 void ProbeSource::Review() {
+  FollowFiles(false);
   for (const pid_t pid : Watched()) {
     Process& process = watched_.at(pid);
-    if (!process.exec) continue;
+    if (!process.exec) {
+      // For what has not come to a hold. A failure was reported when the process started.
+      (void)LinkAll(process);
+      continue;
+    }
     if (HasExited(process.exit)) {
       OnExit(pid, std::nullopt);
     } else if (process.exec->MayHaveHappened() && !ReadMappedFiles(pid).empty() &&
@@ -370,7 +454,7 @@ void ProbeSource::Review() {
       OnExec(pid, std::exchange(process.had_threads, false));
     } else {
       process.had_threads |= HasThreads(pid);
-      OnLibraries(pid);
+      OnLibraries(pid, false);
     }
   }
   // Its last events were in the ring when it was seen to have gone.
@@ -417,10 +501,25 @@ std::vector<pid_t> ProbeSource::Watched() const {
   return pids;
 }
 
+std::vector<std::string> ProbeSource::FilesNotMappedBy(pid_t pid) const {
+  const std::vector<MappedFile> mapped = ReadMappedFiles(pid);
+  std::set<std::string> paths;
+  for (const Entry& entry : entries_) {
+    const auto is_mapped = [&](const std::shared_ptr<ProbeSet>& set) {
+      return std::ranges::any_of(mapped,
+                                 [&](const MappedFile& file) { return IsFileOf(*set, file); });
+    };
+    if (!entry.sets.empty() && std::ranges::none_of(entry.sets, is_mapped))
+      paths.insert(entry.sets[0]->path);
+  }
+  return {paths.begin(), paths.end()};
+}
+
 std::vector<std::string> ProbeSource::UnfoundFiles() const {
   std::vector<std::string> names;
   for (const Entry& entry : entries_) {
-    if (entry.sets.empty() && !entry.request.is_hold) names.push_back(entry.request.spec.file);
+    if (entry.sets.empty() && entry.path.empty() && !entry.request.is_hold)
+      names.push_back(entry.request.spec.file);
   }
   return names;
 }

@@ -36,7 +36,7 @@ class ProbeSource final : public EventSource {
   void Ungate(pid_t pid);
   // Links hold on to the first thread, which is gone if another has called exec.
   void OnExec(pid_t pid, bool needs_new_links);
-  void OnLibraries(pid_t pid);
+  void OnLibraries(pid_t pid, bool is_held);
   void OnExit(pid_t pid, std::optional<int> wait_status);
   void Unwatch(pid_t pid);
   // In place of single processes.
@@ -50,6 +50,7 @@ class ProbeSource final : public EventSource {
   size_t process_count() const { return watched_.size() + found_.size(); }
   // The specs whose file has not been found so far.
   std::vector<std::string> UnfoundFiles() const;
+  std::vector<std::string> FilesNotMappedBy(pid_t pid) const;
   bool has_selected_probes() const { return has_selected_probes_; }
   // Of all that is planned, without fields unless asked for.
   std::vector<EventClass> Classes(bool with_fields) const;
@@ -60,6 +61,10 @@ class ProbeSource final : public EventSource {
   struct Entry {
     Request request;
     std::vector<std::shared_ptr<ProbeSet>> sets;
+    // Where a new build of its file would appear, and what is there. Empty if that is unknown.
+    std::string path;
+    functions::FileStamp stamp;
+    functions::FileStamp next_stamp;
   };
   struct Process {
     pid_t pid = 0;  // 0 for all.
@@ -81,6 +86,8 @@ class ProbeSource final : public EventSource {
   Result<> Plan(Entry& entry, FoundFile file);
   Result<> LinkAll(Process& process);
   void FindLibraries(Process& process, bool is_held);
+  void Unlink(const ProbeSet& set);
+  void FollowFiles(bool is_held);
   void CloseLinks(Process& process);
   void Drain(bool waits);
   void Deliver(const WeftRecord& record);

@@ -153,7 +153,7 @@ std::string ProbeSpec::Provider(std::string_view path) const {
   return file.starts_with("/proc/") || own == "lib" + file ? own : functions::ShortName(file);
 }
 
-std::vector<MappedFile> ReadMappedFiles(pid_t pid) {
+std::vector<MappedFile> ReadMappedFiles(pid_t pid, char permission) {
   std::vector<MappedFile> files;
   for (const std::string& line : Split(
            ReadFile(fmt::format("/proc/{}/maps", recording::LiveThread(pid))).value_or(""), '\n')) {
@@ -162,15 +162,16 @@ std::vector<MappedFile> ReadMappedFiles(pid_t pid) {
     std::string access, skipped;
     uint64_t begin = 0, end = 0;
     char dash = 0;
-    columns >> std::hex >> begin >> dash >> end >> access >> skipped >> skipped >> std::dec >>
+    columns >> std::hex >> begin >> dash >> end >> access >> file.offset >> skipped >> std::dec >>
         file.inode >> std::ws;
     std::getline(columns, file.path);
     if (constexpr std::string_view kDeleted = " (deleted)"; file.path.ends_with(kDeleted))
       file.path.resize(file.path.size() - kDeleted.size());
     file.range = fmt::format("{:x}-{:x}", begin, end);
-    const bool repeats =
-        !files.empty() && files.back().inode == file.inode && files.back().path == file.path;
-    if (access.find('x') != std::string::npos && file.path.starts_with('/') && !repeats)
+    file.size = end - begin;
+    const bool repeats = permission == 'x' && !files.empty() && files.back().inode == file.inode &&
+                         files.back().path == file.path;
+    if (access.find(permission) != std::string::npos && file.path.starts_with('/') && !repeats)
       files.push_back(std::move(file));
   }
   return files;

@@ -38,8 +38,11 @@ struct MappedFile {
   std::string path;
   std::string range;  // Its name in /proc/PID/map_files.
   ino_t inode = 0;
+  uint64_t offset = 0;
+  uint64_t size = 0;
 };
-std::vector<MappedFile> ReadMappedFiles(pid_t pid);
+// With `permission` 'w', each writable mapping instead.
+std::vector<MappedFile> ReadMappedFiles(pid_t pid, char permission = 'x');
 // Even if it has been deleted, or is in another mount namespace.
 std::optional<FoundFile> OpenMappedFile(pid_t pid, const MappedFile& file);
 

@@ -62,6 +62,10 @@ class RecordingAttacher final : public recording::Attacher {
       if (probes_.all_processes) return Fail("{}; name it by its path", missing);
       Say(fmt::format("{}; it will be probed if it is loaded", missing));
     }
+    if (pid != 0 && !probes_.all_processes) {
+      for (const std::string& path : source_->FilesNotMappedBy(pid))
+        Say(fmt::format("process {} has not loaded {}; it will be probed if it does", pid, path));
+    }
     if (!is_gated) return {};
     if (std::ranges::any_of(specs_, &ProbeSpec::has_short_name) ||
         options_.contexts.Has(ContextType::kCallstackUser))
@@ -101,6 +105,7 @@ class RecordingAttacher final : public recording::Attacher {
 
   bool Service(bool flush) override {
     ServeGate();
+    if (flush) FindUnheldLibraries();
     return source_->Service(flush);
   }
 
@@ -114,8 +119,7 @@ class RecordingAttacher final : public recording::Attacher {
     source_->Finish();
     gate_.reset();
     if (source_->writer().event_count() == 0) return;
-    for (const std::string& name : source_->UnfoundFiles())
-      Say(fmt::format("{} was never loaded", name));
+    for (const std::string& name : source_->UnfoundFiles()) Say(NeverLoaded(name));
   }
 
   bool IsActive() const override {
@@ -131,7 +135,7 @@ class RecordingAttacher final : public recording::Attacher {
   std::string WhyEmpty() const override {
     if (source_->writer().event_count() != 0) return "";
     if (const std::vector<std::string> names = source_->UnfoundFiles(); !names.empty())
-      return fmt::format("{} was never loaded; name it by its path", fmt::join(names, ", "));
+      return NeverLoaded(fmt::to_string(fmt::join(names, ", "))) + "; name it by its path";
     if (!source_->has_selected_probes()) return "-e and -x leave out every attached probe";
     if (source_->writer().record_count() == 0) return "none of the attached probes was reached";
     const std::vector<std::string> doubts =
@@ -149,6 +153,21 @@ class RecordingAttacher final : public recording::Attacher {
     const Result<const Request*> added =
         source_->Add({.spec = std::move(spec), .rules = options_.rules, .is_shared = true}, pid_);
     return added ? Result<>() : tl::unexpected(added.error());
+  }
+
+  uint64_t holds_sent() const { return source_->program().controls()[kWeftLibraryHolds]; }
+
+  std::string NeverLoaded(const std::string& name) const {
+    return name + (holds_sent() > holds_served_
+                       ? " was never loaded, or only briefly by a thread that blocks signals"
+                       : " was never loaded");
+  }
+
+  // A thread that blocks the hold's signal loads a library without stopping at the gate.
+  void FindUnheldLibraries() {
+    const uint64_t overdue = std::exchange(holds_at_flush_, holds_sent());
+    if (overdue <= holds_served_ || overdue == std::exchange(holds_looked_into_, overdue)) return;
+    for (const pid_t pid : gated_) source_->OnLibraries(pid, false);
   }
 
   void Say(const std::string& text) { notice_ ? notice_(text) : unsaid_.push_back(text); }
@@ -179,8 +198,9 @@ class RecordingAttacher final : public recording::Attacher {
         }
         break;
       case Kind::kLibrary:
-        source_->OnLibraries(
-            recording::ReadStatus(pid).value_or(recording::ProcessStatus{}).leader);
+        ++holds_served_;
+        source_->OnLibraries(recording::ReadStatus(pid).value_or(recording::ProcessStatus{}).leader,
+                             true);
         break;
       case Kind::kExit:
         gated_.erase(pid);
@@ -215,6 +235,9 @@ class RecordingAttacher final : public recording::Attacher {
   std::unique_ptr<ProbeSource> source_;
   std::unique_ptr<ChildGate> gate_;
   std::set<pid_t> gated_;
+  uint64_t holds_served_ = 0;
+  uint64_t holds_at_flush_ = 0;
+  uint64_t holds_looked_into_ = 0;
   Notice notice_;
   std::vector<std::string> unsaid_;
 };
@@ -223,11 +246,16 @@ class RecordingAttacher final : public recording::Attacher {
 
 Result<std::unique_ptr<recording::Attacher>> MakeAttacher(const RecordedProbes& probes,
                                                           const recording::Options& options) {
-  std::vector<ProbeSpec> specs;
+  // Of two that name a function, the first counts, and that should be a prototype. Of two probes at
+  // one address, the kernel runs the later first, and that should be a function's entry.
+  std::multimap<std::pair<bool, bool>, ProbeSpec> ranked;
   for (const std::string& text : probes.specs) {
     WEFT_TRY_VALUE(spec, ProbeSpec::Parse(text));
-    specs.push_back(std::move(spec));
+    ranked.emplace(std::pair(!spec.sdt_provider, spec.what.find('(') == std::string::npos), spec);
   }
+  std::vector<ProbeSpec> specs;
+  specs.reserve(ranked.size());
+  for (auto& [rank, spec] : ranked) specs.push_back(std::move(spec));
   return std::make_unique<RecordingAttacher>(probes, std::move(specs), options);
 }
 

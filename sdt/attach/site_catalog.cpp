@@ -1,7 +1,5 @@
 #include "attach/site_catalog.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 
 namespace weft::attach {
@@ -88,7 +86,21 @@ Result<std::vector<Target>> FindTargets(functions::ProbeFile& file, const ProbeS
         add(fmt::format("{}: {}", name, remark));
     }
   }
-  if (lines.size() > kMaxRemarks) {
+  const size_t listed = lines.size();
+  std::set<std::string_view> probed;
+  for (const Target& target : targets) probed.insert(target.group.symbol);
+  for (const Target& target : targets) {
+    for (const std::string& callee : target.tail_callees) {
+      if (entry_only || probed.contains(callee) || lines.size() >= kMaxRemarks) continue;
+      const functions::SymbolParts parts = functions::SplitSymbol(callee);
+      const bool is_part = parts.kind == functions::SymbolParts::Kind::kPart;
+      add(fmt::format(
+          "{}:{}: where it ends by jumping to {}{}, its result is seen only if that is probed too",
+          target.group.provider, target.group.name, functions::FunctionName(parts.stem),
+          is_part ? parts.suffix : ""));
+    }
+  }
+  if (listed > kMaxRemarks) {
     const size_t more = lines.size() - (kMaxRemarks - 1);
     lines.resize(kMaxRemarks - 1);
     lines.push_back(fmt::format("and {} more such remarks, which `tracectl list --attach {}` shows",
@@ -182,10 +194,7 @@ Result<> SiteCatalog::EnterTarget(const Request& request, SiteInfo info,
 
 Result<std::shared_ptr<ProbeSet>> SiteCatalog::Plan(const Request& request, FoundFile found,
                                                     std::vector<std::string>& remarks) {
-  struct stat status{};
-  if (fstat(found.fd.get(), &status) != 0) return FailErrno("cannot read {}", found.path);
-  File& file = files_[{status.st_dev, status.st_ino,
-                       status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec}];
+  File& file = files_[functions::FileStamp::Of(fmt::format("/proc/self/fd/{}", found.fd.get()))];
   if (!file.planned.insert(&request).second) return nullptr;
   if (!file.probes) {
     WEFT_TRY_VALUE(opened,
@@ -203,7 +212,7 @@ Result<std::shared_ptr<ProbeSet>> SiteCatalog::Plan(const Request& request, Foun
     targets = std::move(found_targets);
   }
 
-  auto set = std::make_shared<ProbeSet>(ProbeSet{found.path, file.probes->binary().OpenPath()});
+  auto set = std::make_shared<ProbeSet>(ProbeSet{found.path, &file.probes->binary()});
   const auto rules = std::make_shared<const std::vector<EventRule>>(request.rules);
   std::map<uint64_t, size_t> by_offset;
   for (Target& target : targets) {
@@ -222,10 +231,27 @@ Result<std::shared_ptr<ProbeSet>> SiteCatalog::Plan(const Request& request, Foun
                           std::make_shared<Target>(std::move(target)), nullptr, rules},
                          by_offset, *set));
   }
+  for (const Probe& probe : set->probes) {
+    if (probe.semaphore != 0 && set->binary->IsMappedTwice(probe.semaphore))
+      set->shadowed_semaphore = probe.semaphore;
+  }
   // Exits come first, so that no call is seen to begin whose end cannot be.
   std::ranges::partition(set->probes, [&](const Probe& probe) {
     return Find(probe.site)->site->probe.role != abi::ProbeRole::kEntry;
   });
+  return set;
+}
+
+Result<std::shared_ptr<ProbeSet>> SiteCatalog::PlanRelocationHold(const ProbeSet& waiting) {
+  auto set = std::make_shared<ProbeSet>(ProbeSet{waiting.path, waiting.binary});
+  const uint64_t address = waiting.binary->InitAddress();
+  if (address == 0) return set;
+  SiteInfo info = *Find(waiting.probes[0].site);
+  info.target = std::make_shared<Target>(Target{.sites = {{.address = address}}});
+  info.site = info.target->sites.data();
+  info.rules = std::make_shared<const std::vector<EventRule>>();
+  WEFT_TRY_VALUE(number, Enter(std::move(info), {.options = kWeftHold}));
+  set->probes.push_back({waiting.binary->FileOffset(address).value_or(0), 0, number});
   return set;
 }
 

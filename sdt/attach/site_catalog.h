@@ -26,8 +26,11 @@ struct Request {
 // What one request comes to in one file.
 struct ProbeSet {
   std::string path;
-  std::string open_path;
+  const functions::Binary* binary;
   std::vector<Probe> probes;
+  // The kernel raises a semaphore in the first writable mapping of its page. While a file is being
+  // relocated, that can be another segment's copy. This is the offset of such a one, or 0.
+  uint64_t shadowed_semaphore = 0;
 };
 
 struct SiteInfo {
@@ -52,6 +55,8 @@ class SiteCatalog {
   // know.
   Result<std::shared_ptr<ProbeSet>> Plan(const Request& request, FoundFile found,
                                          std::vector<std::string>& remarks);
+  // A set that holds gated threads once the file of another is relocated. It may be empty.
+  Result<std::shared_ptr<ProbeSet>> PlanRelocationHold(const ProbeSet& waiting);
   // Before a request is destroyed.
   void Forget(const Request& request);
 
@@ -72,7 +77,7 @@ class SiteCatalog {
 
   Program& program_;
   probes::Deref deref_;
-  std::map<std::tuple<dev_t, ino_t, int64_t>, File> files_;
+  std::map<functions::FileStamp, File> files_;
   std::deque<SiteInfo> sites_;
 };
 

@@ -3,10 +3,12 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <gelf.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "functions/debug_files.h"
 
@@ -61,6 +63,13 @@ auto Rank(const Symbol& symbol) {
 
 }  // namespace
 
+FileStamp FileStamp::Of(const std::string& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) return {};
+  return {status.st_dev, status.st_ino, status.st_size,
+          status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
+}
+
 OpenElf OpenElf::Of(ScopedFd fd) {
   elf_version(EV_CURRENT);
   struct stat status{};
@@ -76,6 +85,7 @@ Result<std::unique_ptr<Binary>> Binary::Open(ScopedFd fd, std::string path, std:
   binary->path_ = std::move(path);
   binary->root_ = std::move(root);
   binary->file_ = OpenElf::Of(std::move(fd));
+  binary->stamp_ = FileStamp::Of(binary->OpenPath());
   WEFT_TRY(binary->ReadSegments());
   Elf* elf = binary->file_.elf.get();
   binary->debug_file_ = FindDebugFile(elf, binary->path_, binary->root_, binary->debug_trouble_);
@@ -86,15 +96,16 @@ Result<std::unique_ptr<Binary>> Binary::Open(ScopedFd fd, std::string path, std:
   std::ranges::sort(all, [](const Symbol& a, const Symbol& b) {
     return a.address != b.address ? a.address < b.address : Rank(a) < Rank(b);
   });
+  // The two tables name many of the same, and an exported one comes first.
   std::vector<Symbol> distinct;
+  std::set<std::pair<std::string_view, std::string_view>> exported;
   for (const Symbol& symbol : all) {
-    const auto is_same = [&](const Symbol& other) {
-      return other.name == symbol.name &&
-             (symbol.version.empty() || other.version == symbol.version);
-    };
-    const auto first = std::ranges::lower_bound(distinct, symbol.address, {}, &Symbol::address);
-    const bool may_repeat = symbol.is_exported || !symbol.is_local;
-    if (!may_repeat || std::none_of(first, distinct.end(), is_same)) distinct.push_back(symbol);
+    if (!distinct.empty() && distinct.back().address != symbol.address) exported.clear();
+    const auto same = exported.lower_bound({symbol.name, symbol.version});
+    const bool repeats = same != exported.end() && same->first == symbol.name &&
+                         (symbol.version.empty() || same->second == symbol.version);
+    if (symbol.is_exported) exported.emplace(symbol.name, symbol.version);
+    if (!repeats) distinct.push_back(symbol);
   }
   all = std::move(distinct);
   binary->cfi_ = dwarf_getcfi_elf(elf);
@@ -119,9 +130,11 @@ Result<> Binary::ReadSegments() {
   if (header.e_machine != isa::kMachine.elf_machine || gelf_getclass(elf) != ELFCLASS64)
     return Fail("{} is not 64-bit code for {}, which is all that can be attached to here", path_,
                 isa::kMachine.name);
-  size_t size = 0;
-  const char* bytes = elf_rawfile(elf, &size);
-  image_ = {reinterpret_cast<const uint8_t*>(bytes), bytes != nullptr ? size : 0};
+  // The kernel puts the breakpoints of system-wide probes into every private mapping, libelf's too.
+  const auto size = static_cast<size_t>(stamp_.size);
+  WEFT_TRY_VALUE(mapping, Mapping::Map(file_.fd.get(), 0, size, PROT_READ, MAP_SHARED, path_));
+  mapping_ = std::move(mapping);
+  image_ = {mapping_.data(), size};
   const auto damaged = [&](std::string_view what) {
     return Fail("{} is damaged or cut short: {}; install or build it again", path_, what);
   };
@@ -137,8 +150,8 @@ Result<> Binary::ReadSegments() {
     const bool is_inside = segment.p_offset <= size && segment.p_filesz <= size - segment.p_offset;
     if (segment.p_type == PT_LOAD && segment.p_filesz != 0) {
       if (!is_inside) return damaged(fmt::format("segment {} lies beyond its end", i));
-      segments_.push_back(
-          {segment.p_vaddr, segment.p_filesz, segment.p_offset, (segment.p_flags & PF_X) != 0});
+      segments_.push_back({segment.p_vaddr, segment.p_filesz, segment.p_offset,
+                           (segment.p_flags & PF_X) != 0, (segment.p_flags & PF_W) != 0});
     } else if (segment.p_type == PT_TLS && segment.p_align != 0) {
       thread_block_size_ =
           (segment.p_memsz + segment.p_align - 1) / segment.p_align * segment.p_align;
@@ -218,6 +231,20 @@ std::optional<Range> Binary::RangeAround(uint64_t address) const {
   return range;
 }
 
+std::span<const Range> Binary::ColdPartsOf(std::string_view symbol) {
+  if (!cold_parts_) {
+    cold_parts_.emplace();
+    for (const Symbol& one : functions_) {
+      const size_t at = one.name.rfind(".cold");
+      if (at == std::string_view::npos || one.size == 0) continue;
+      if (const std::optional<Range> range = RangeAround(one.address))
+        (*cold_parts_)[one.name.substr(0, at)].push_back(*range);
+    }
+  }
+  const auto found = cold_parts_->find(symbol);
+  return found != cold_parts_->end() ? found->second : std::span<const Range>();
+}
+
 std::optional<int64_t> Binary::FindData(std::string_view name, bool is_thread_local) const {
   // Only a program's own variables are at a distance that is known before it runs.
   if (is_thread_local && !is_program_) return std::nullopt;
@@ -261,6 +288,25 @@ std::optional<uint64_t> Binary::FileOffset(uint64_t address) const {
   const Bytes bytes = BytesAt(address, false);
   if (bytes.empty()) return std::nullopt;
   return bytes.data() - image_.data();
+}
+
+bool Binary::IsMappedTwice(uint64_t offset) const {
+  const auto page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+  return std::ranges::count_if(segments_, [&](const Segment& segment) {
+           return segment.is_writable && offset / page >= segment.offset / page &&
+                  offset / page <= (segment.offset + segment.size - 1) / page;
+         }) > 1;
+}
+
+uint64_t Binary::InitAddress() const {
+  Elf* elf = file_.elf.get();
+  size_t names = 0;
+  uint64_t address = 0;
+  if (elf_getshdrstrndx(elf, &names) != 0) return 0;
+  ForEachSection(elf, {SHT_PROGBITS}, [&](const GElf_Shdr& header, Elf_Data&) {
+    if (TextAt(elf, names, header.sh_name) == ".init") address = header.sh_addr;
+  });
+  return CodeAt(address).empty() ? 0 : address;
 }
 
 std::optional<Cfa> Binary::CfaAt(uint64_t address) const {
@@ -314,6 +360,8 @@ std::span<const uint64_t> Binary::CallersOf(uint64_t address) {
   }
   return (*callers_)[address];
 }
+
+OpenElf Binary::OpenPackage() const { return FindPackage(path_, debug_file_, root_); }
 
 Dwarf* Binary::dwarf() {
   if (dwarf_) return *dwarf_;

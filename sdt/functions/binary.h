@@ -6,6 +6,7 @@
 #include <memory>
 #include <unordered_map>
 
+#include "base/mapping.h"
 #include "base/result.h"
 #include "base/scoped_fd.h"
 #include "isa/isa.h"
@@ -44,6 +45,18 @@ struct Cfa {
 // Where it is on entry and on return.
 inline Cfa EntryCfa() { return {isa::kMachine.stack_pointer, isa::kMachine.entry_cfa}; }
 
+// Tells one content of one file from any other. All zero if there is no file.
+struct FileStamp {
+  static FileStamp Of(const std::string& path);
+
+  uint64_t device = 0;
+  uint64_t inode = 0;
+  int64_t size = 0;
+  int64_t time = 0;
+
+  auto operator<=>(const FileStamp&) const = default;
+};
+
 struct OpenElf {
   ScopedFd fd;
   std::unique_ptr<Elf, int (*)(Elf*)> elf{nullptr, nullptr};
@@ -62,18 +75,26 @@ class Binary {
   // One that leads to this very file, even if it has been deleted.
   std::string OpenPath() const;
   bool is_stripped() const { return is_stripped_; }
+  // Whether somebody has written to the file. It is mapped, so nothing else may be asked then.
+  bool IsRewritten() const { return FileStamp::Of(OpenPath()) != stamp_; }
 
   // By address, and then the best name first.
   const std::vector<Symbol>& functions() const { return functions_; }
   std::span<const Symbol> FunctionsAt(uint64_t address) const;
   // The function or part around `address`, by its symbol or else by the unwinding tables.
   std::optional<Range> RangeAround(uint64_t address) const;
+  // The parts that are named after a function, or after another of its name.
+  std::span<const Range> ColdPartsOf(std::string_view symbol);
   std::optional<int64_t> FindData(std::string_view name, bool is_thread_local) const;
   bool Mentions(std::string_view dynamic_symbol) const;
 
   // From `address` to the end of its segment. Empty if that is not executable.
   Bytes CodeAt(uint64_t address) const;
   std::optional<uint64_t> FileOffset(uint64_t address) const;
+  // Whether two writable segments map the page of this file offset, as lld and mold arrange.
+  bool IsMappedTwice(uint64_t offset) const;
+  // The first of its own code that runs once it is relocated, or 0.
+  uint64_t InitAddress() const;
   std::optional<Cfa> CfaAt(uint64_t address) const;
   // The function that the loader puts into the slot at this address, or empty.
   std::string_view ImportAt(uint64_t slot);
@@ -82,13 +103,15 @@ class Binary {
 
   // Null if there is none.
   Dwarf* dwarf();
+  // The .dwp package. Null inside if there is none.
+  OpenElf OpenPackage() const;
   // Why debug information that was found cannot be used. Or empty.
   const std::string& debug_trouble() const { return debug_trouble_; }
 
  private:
   struct Segment {
     uint64_t address, size, offset;
-    bool is_code;
+    bool is_code, is_writable;
   };
 
   Binary() = default;
@@ -99,8 +122,10 @@ class Binary {
   std::string path_;
   std::string root_;
   OpenElf file_;
+  FileStamp stamp_;
   OpenElf debug_file_;
   OpenElf shared_debug_file_;
+  Mapping mapping_;
   Bytes image_;
   std::vector<Segment> segments_;
   Bytes unwind_table_;
@@ -111,6 +136,7 @@ class Binary {
   std::vector<Symbol> functions_;
   std::optional<std::unordered_map<uint64_t, std::string_view>> imports_;
   std::optional<std::unordered_map<uint64_t, std::vector<uint64_t>>> callers_;
+  std::optional<std::unordered_map<std::string_view, std::vector<Range>>> cold_parts_;
   Dwarf_CFI_s* cfi_ = nullptr;
   std::optional<Dwarf*> dwarf_;
   Dwarf* shared_dwarf_ = nullptr;

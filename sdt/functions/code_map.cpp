@@ -34,7 +34,10 @@ Result<CodeMap> CodeMap::Read(Binary& binary, Range range) {
   CodeMap map;
   map.binary_ = &binary;
   map.ranges_ = {range};
-  map.is_local_ = std::ranges::all_of(binary.FunctionsAt(range.begin), &Symbol::is_local);
+  map.is_local_ = std::ranges::all_of(binary.FunctionsAt(range.begin), [](const Symbol& symbol) {
+    // ThinLTO gives a static function such a name after it has optimised it as one.
+    return symbol.is_local || symbol.name.find(".llvm.") != std::string_view::npos;
+  });
   for (size_t i = 0; i < map.ranges_.size(); ++i) {
     const Range part = map.ranges_[i];
     // A breakpoint in data would change it. So where the bytes are not all instructions, only
@@ -52,6 +55,7 @@ Result<CodeMap> CodeMap::Read(Binary& binary, Range range) {
         continue;
       if (const std::optional<Range> own = map.OwnPartAt(binary, one)) map.ranges_.push_back(*own);
     }
+    if (map.ranges_.size() == 1) map.AddNamedColdPart(binary);
   }
   if (map.At(range.begin) == nullptr) return Fail("its first instruction cannot be decoded");
   map.FindExits(binary);
@@ -105,12 +109,33 @@ std::optional<Range> CodeMap::OwnPartAt(Binary& binary, const Instruction& jump)
   if (binary.CfaAt(jump.address).value_or(EntryCfa()) != EntryCfa()) return part;
   if (!binary.FunctionsAt(part->begin).empty()) return std::nullopt;
   // In a stripped file, a cold part of a function without a frame shows itself by jumping back.
-  for (uint64_t address = part->begin; const auto one = DecodeIn(binary, *part, address);
+  return JumpsBack(binary, *part) ? part : std::nullopt;
+}
+
+bool CodeMap::JumpsBack(const Binary& binary, Range part) const {
+  for (uint64_t address = part.begin; const auto one = DecodeIn(binary, part, address);
        address = one->end()) {
     if (Jumps(*one) && one->target && Holds(*one->target) && *one->target != ranges_[0].begin)
-      return part;
+      return true;
   }
-  return std::nullopt;
+  return false;
+}
+
+// No jump is seen to lead to it if only a switch's table or an exception does.
+void CodeMap::AddNamedColdPart(Binary& binary) {
+  for (const Symbol& symbol : binary.FunctionsAt(ranges_[0].begin)) {
+    const std::span<const Range> parts = binary.ColdPartsOf(symbol.name);
+    const auto is_only_one = [&] {
+      return !symbol.is_local ||
+             std::ranges::count(binary.functions(), symbol.name, &Symbol::name) == 1;
+    };
+    for (const Range part : parts) {
+      if (part.end - part.begin <= kMaxFunctionSize && !Holds(part.begin) &&
+          (JumpsBack(binary, part) || (parts.size() == 1 && is_only_one()))) {
+        return ranges_.push_back(part);
+      }
+    }
+  }
 }
 
 void CodeMap::FindExits(const Binary& binary) {
@@ -124,6 +149,12 @@ void CodeMap::FindExits(const Binary& binary) {
   if (!calls && !has_indirect_jumps_ && ranges_.size() == 1) {
     instructions_.clear();
     Follow(binary, ranges_[0].begin);
+  }
+  uint64_t lowest = UINT64_MAX;
+  for (auto next = instructions_.rbegin(); next != instructions_.rend(); ++next) {
+    const Instruction& one = next->second;
+    if (Jumps(one) && one.target && *one.target <= one.address && ranges_[0].Holds(*one.target))
+      lowest_targets_[one.address] = lowest = std::min(lowest, *one.target);
   }
   is_partial_ &= has_indirect_jumps_ || calls;
   for (const auto& [address, one] : instructions_) {
@@ -157,10 +188,8 @@ std::vector<const Instruction*> CodeMap::LastRun(uint64_t exit) const {
     if (before.end() != run.back()->address) break;
     if (before.flow == Flow::kBranch) {
       // A probe in a loop would be hit many times for each return.
-      const bool loops = std::ranges::any_of(instructions_, [&](const auto& other) {
-        return Jumps(other.second) && other.first >= before.address && other.second.target &&
-               *other.second.target <= before.address && ranges_[0].Holds(*other.second.target);
-      });
+      const auto later = lowest_targets_.lower_bound(before.address);
+      const bool loops = later != lowest_targets_.end() && later->second <= before.address;
       if (!loops && before.condition) run.push_back(&before);
     }
     if (before.flow != Flow::kNext || !before.is_plain) break;
@@ -190,10 +219,10 @@ CodeMap::Fate CodeMap::FateOf(isa::Register one, uint64_t from) const {
   return fate;
 }
 
-bool CodeMap::UsesArgument(const isa::Piece& argument) const {
+bool CodeMap::UsesArgument(const isa::Piece& argument, bool or_callee) const {
   if (!argument.from.in_memory) {
     const Fate fate = FateOf(argument.from.base, ranges_[0].begin);
-    return fate.is_read || fate.is_passed_on;
+    return fate.is_read || (or_callee && fate.is_passed_on);
   }
   const int64_t begin = argument.from.offset - isa::kMachine.entry_cfa;
   return std::ranges::any_of(instructions_, [&](const auto& found) {

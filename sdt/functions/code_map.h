@@ -22,7 +22,6 @@ class CodeMap {
   const std::vector<uint64_t>& loops_to_entry() const { return loops_to_entry_; }
   // Whether no other object file can have called it, be that because it is static or through LTO.
   bool is_local() const { return is_local_; }
-  bool has_direct_callers() const { return !binary_->CallersOf(ranges_[0].begin).empty(); }
   bool has_indirect_jumps() const { return has_indirect_jumps_; }
   // Whether some of its bytes are no instructions, so that exits may have been missed.
   bool is_partial() const { return is_partial_; }
@@ -33,8 +32,9 @@ class CodeMap {
   // leads there when it is not taken.
   std::vector<const isa::Instruction*> LastRun(uint64_t exit) const;
 
-  // Whether the function may use what a register or the stack holds on entry.
-  bool UsesArgument(const isa::Piece& argument) const;
+  // Whether the function reads what a register or the stack holds on entry. With `or_callee`, also
+  // if a function that it calls may.
+  bool UsesArgument(const isa::Piece& argument, bool or_callee) const;
   // Whether it puts something into a register for no purpose but to return it.
   bool SetsResult(isa::Register result) const;
 
@@ -49,13 +49,17 @@ class CodeMap {
   bool Sweep(const Binary& binary, Range range);
   void Follow(const Binary& binary, uint64_t start);
   std::optional<Range> OwnPartAt(Binary& binary, const isa::Instruction& jump) const;
+  bool JumpsBack(const Binary& binary, Range part) const;
+  void AddNamedColdPart(Binary& binary);
   void FindExits(const Binary& binary);
   Fate FateOf(isa::Register one, uint64_t from) const;
 
-  Binary* binary_ = nullptr;
+  const Binary* binary_ = nullptr;
   std::vector<Range> ranges_;
   std::map<uint64_t, isa::Instruction> instructions_;
   std::set<uint64_t> targets_;
+  // By the address of each jump backwards, the lowest target of it and of all later ones.
+  std::map<uint64_t, uint64_t> lowest_targets_;
   std::vector<uint64_t> exits_;
   std::vector<uint64_t> loops_to_entry_;
   bool has_indirect_jumps_ = false;

@@ -52,6 +52,11 @@ OpenElf TryOpen(const std::string& path) {
   return OpenElf::Of(ScopedFd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)));
 }
 
+fs::path PathOf(const OpenElf& file) {
+  std::error_code ignored;
+  return fs::read_symlink(fmt::format("/proc/self/fd/{}", file.fd.get()), ignored);
+}
+
 uint32_t Checksum(Elf* elf) {
   size_t size = 0;
   const char* bytes = elf_rawfile(elf, &size);
@@ -111,9 +116,7 @@ Result<OpenElf> FindSharedDebugFile(Dwarf* dwarf, const OpenElf& holder, const s
   if (size <= 0) return OpenElf();
   const std::string id = Hex(bytes, size);
   std::vector<std::string> candidates = ByBuildId(id, root);
-  std::error_code ignored;
-  const fs::path own = fs::read_symlink(fmt::format("/proc/self/fd/{}", holder.fd.get()), ignored);
-  const std::string named = own.parent_path() / name;
+  const std::string named = PathOf(holder).parent_path() / name;
   candidates.push_back(root + named);
   candidates.push_back(named);
   for (const std::string& candidate : candidates) {
@@ -121,6 +124,20 @@ Result<OpenElf> FindSharedDebugFile(Dwarf* dwarf, const OpenElf& holder, const s
     if (file.elf && BuildId(file.elf.get()) == id) return file;
   }
   return Fail("its debug information needs {}, which is missing or of another build", name);
+}
+
+OpenElf FindPackage(const std::string& path, const OpenElf& debug_file, const std::string& root) {
+  std::vector<std::string> stems = {root + path};
+  if (debug_file.elf) {
+    stems.push_back(PathOf(debug_file));
+    stems.push_back(PathOf(debug_file).replace_extension());
+  }
+  for (const std::string& folder : DebugFolders(root))
+    stems.push_back(folder / fs::path(path).filename());
+  for (const std::string& stem : stems) {
+    if (OpenElf file = TryOpen(stem + ".dwp"); file.elf) return file;
+  }
+  return {};
 }
 
 }  // namespace weft::functions

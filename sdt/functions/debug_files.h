@@ -15,4 +15,7 @@ OpenElf FindDebugFile(Elf* elf, const std::string& path, const std::string& root
 // The file that dwz has moved shared parts to. Nothing if `dwarf` needs none.
 Result<OpenElf> FindSharedDebugFile(Dwarf* dwarf, const OpenElf& holder, const std::string& root);
 
+// The .dwp package that lies beside the binary or its debug file, or in a folder of debug files.
+OpenElf FindPackage(const std::string& path, const OpenElf& debug_file, const std::string& root);
+
 }  // namespace weft::functions

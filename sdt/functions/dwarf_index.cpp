@@ -10,20 +10,17 @@ namespace {
 constexpr size_t kNoScope = SIZE_MAX;
 constexpr int kMaxDepth = 200;
 
-// The unit's entries, which split DWARF keeps in another file.
-Result<Die> Root(Dwarf_CU* unit) {
-  uint8_t type = 0;
-  Dwarf_Die root{};
-  Dwarf_Die split{};
-  if (dwarf_cu_info(unit, nullptr, &type, &root, &split, nullptr, nullptr, nullptr) != 0)
-    return Die();
-  if (type != DW_UT_skeleton) return Die(root);
-  if (split.addr != nullptr) return Die(split);
-  const Die skeleton(root);
-  return Fail(
-      "its debug information is in {}{}, which is missing or of another build (a .dwp package is "
-      "read only with elfutils 0.191 or later)",
-      skeleton.Text(DW_AT_dwo_name), skeleton.Text(DW_AT_GNU_dwo_name));
+// Reading so much takes some tens of milliseconds.
+constexpr uint64_t kSmallInformation = 2 << 20;
+constexpr size_t kFewSplitUnits = 16;
+
+// The same for a function's descriptions in all units.
+std::pair<std::string_view, uint64_t> Identity(const Die& declaration) {
+  const std::string_view symbol = declaration.Text(DW_AT_linkage_name);
+  if (!symbol.empty()) return {symbol, 0};
+  const bool is_shared_name =
+      declaration.Flag(DW_AT_external) && declaration.Flag(DW_AT_prototyped);
+  return {declaration.name(), is_shared_name ? 0 : declaration.Number(DW_AT_decl_line).value_or(0)};
 }
 
 template <typename Visit>
@@ -53,13 +50,21 @@ Die Declaration(Die die) {
 
 }  // namespace
 
-DwarfIndex::DwarfIndex(Dwarf* dwarf) {
+DwarfIndex::DwarfIndex(Binary& binary) : binary_(binary) {
+  Dwarf* dwarf = binary.dwarf();
   if (dwarf == nullptr) return;
+  Dwarf_Off size = 0;
+  for (Dwarf_Off next = 0;
+       dwarf_nextcu(dwarf, size, &next, nullptr, nullptr, nullptr, nullptr) == 0;)
+    size = next;
+  size_t split_units = 0;
   for (Dwarf* file : {dwarf, dwarf_getalt(dwarf)}) {
     Dwarf_CU* unit = nullptr;
     Dwarf_Die root;
+    uint8_t type = 0;
     while (file != nullptr &&
-           dwarf_get_units(file, unit, &unit, nullptr, nullptr, &root, nullptr) == 0) {
+           dwarf_get_units(file, unit, &unit, nullptr, &type, &root, nullptr) == 0) {
+      split_units += type == DW_UT_skeleton ? 1 : 0;
       units_.push_back(unit);
       if (root.addr == nullptr) continue;
       ForEachRange(Die(root), [&](uint64_t begin, uint64_t end) {
@@ -70,6 +75,24 @@ DwarfIndex::DwarfIndex(Dwarf* dwarf) {
   // The first unit comes last among equals, as it is the one whose copy linkers keep.
   std::ranges::sort(ranges_, {},
                     [](const UnitRange& range) { return std::pair(range.begin, ~range.order); });
+  counts_all_copies_ = size <= kSmallInformation && split_units <= kFewSplitUnits;
+}
+
+Result<Die> DwarfIndex::Root(Dwarf_CU* unit) {
+  uint8_t type = 0;
+  Dwarf_Die root{};
+  Dwarf_Die split{};
+  if (dwarf_cu_info(unit, nullptr, &type, &root, &split, nullptr, nullptr, nullptr) != 0)
+    return Die();
+  if (type != DW_UT_skeleton) return Die(root);
+  if (split.addr != nullptr) return Die(split);
+  if (!package_) package_.emplace(binary_.OpenPackage());
+  if (const Die packaged = package_->UnitOf(unit)) return packaged;
+  const Die skeleton(root);
+  return Fail(
+      "its debug information is in {}{}, which is missing or of another build; restore that, or "
+      "put this build's package at {}.dwp",
+      skeleton.Text(DW_AT_dwo_name), skeleton.Text(DW_AT_GNU_dwo_name), binary_.path());
 }
 
 const void* DwarfIndex::Walk(const Die& parent, size_t scope, int depth, Contents& contents) {
@@ -125,6 +148,14 @@ Result<Die> DwarfIndex::FunctionAt(uint64_t address, std::string_view symbol) {
 }
 
 size_t DwarfIndex::InlinedCopies(const Die& function) {
+  if (counts_all_copies_) {
+    if (!copies_) {
+      copies_.emplace();
+      ForEachInlined([&](const Die& one, size_t copies) { (*copies_)[Identity(one)] += copies; });
+    }
+    const auto found = copies_->find(Identity(Declaration(function)));
+    return found != copies_->end() ? found->second : 0;
+  }
   const Contents& contents = ContentsOf(function.Unit());
   const auto found = contents.inlined.find(Declaration(function).id());
   return found != contents.inlined.end() ? found->second.second : 0;

@@ -8,18 +8,19 @@
 
 #include "base/result.h"
 #include "functions/die.h"
+#include "functions/split_package.h"
 
 namespace weft::functions {
 
 class DwarfIndex {
  public:
-  // `dwarf` may be null.
-  explicit DwarfIndex(Dwarf* dwarf);
+  explicit DwarfIndex(Binary& binary);
 
   // The function that starts there, or null. Among folded twins, the one with this symbol.
   Result<Die> FunctionAt(uint64_t address, std::string_view symbol);
-  // How many times its own unit has inlined it.
+  // How many times it has been inlined: anywhere, or if that would take long, in its own unit.
   size_t InlinedCopies(const Die& function);
+  bool counts_all_copies() const { return counts_all_copies_; }
   // Each function that has been inlined anywhere, once for each unit, with the number of copies.
   void ForEachInlined(const std::function<void(const Die&, size_t)>& visit);
   // Whether its unit describes types at all, which one built with -g1 does not.
@@ -52,11 +53,17 @@ class DwarfIndex {
     size_t order;
   };
 
+  // The unit's entries, which split DWARF keeps in another file.
+  Result<Die> Root(Dwarf_CU* unit);
   Contents& ContentsOf(const Die& unit);
   const void* Walk(const Die& parent, size_t scope, int depth, Contents& contents);
 
   void NoteClasses(const Die& scope, int depth);
 
+  Binary& binary_;
+  std::optional<SplitPackage> package_;
+  bool counts_all_copies_ = false;
+  std::optional<std::map<std::pair<std::string_view, uint64_t>, size_t>> copies_;
   std::vector<Dwarf_CU*> units_;
   std::vector<UnitRange> ranges_;
   std::unordered_map<const void*, Contents> contents_;

@@ -15,7 +15,7 @@ class LayoutBuilder {
   explicit LayoutBuilder(DwarfTypes& types) : types_(types) {}
 
   isa::Layout Build(const Die& type) {
-    if (!Peel(type).die) return {};
+    if (!Peel(type).die) return {.is_known = false};
     const Die die = Resolve(type);
     const std::optional<uint64_t> passing = die.Number(DW_AT_calling_convention);
     out_.is_aggregate = die.IsRecord();

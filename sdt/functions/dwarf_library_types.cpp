@@ -93,7 +93,7 @@ class LibraryType {
  private:
   // Lists the members of the class, of its bases and of the library's helper classes in it.
   void Collect(const Die& record, uint64_t offset, int depth) {
-    if (depth > 40 || places_.size() > 1000) return;
+    if (depth > 40 || places_.size() > 1000 || ++classes_ > 1000) return;
     for (const bool bases : {false, true}) {
       for (const Die& child : record.Children()) {
         const std::optional<uint64_t> bits = BitOffsetOf(child);
@@ -206,7 +206,7 @@ class LibraryType {
     const std::optional<uint64_t> seconds = NumberAfter(record_.name(), "ratio<");
     const std::optional<uint64_t> ticks = NumberAfter(record_.name(), ", ");
     const Place* count = FindScalar({"__r", "__rep_"});
-    if (!seconds || ticks == 0 || count == nullptr) return 0;
+    if (!seconds || ticks == 0U || count == nullptr) return 0;
     const uint64_t divisor = std::gcd(*seconds, ticks.value_or(1));
     return table_.AddType({.kind = TypeKind::kDuration,
                            .size = size_,
@@ -288,6 +288,7 @@ class LibraryType {
   Die record_;
   int hops_;
   uint64_t size_;
+  int classes_ = 0;
   std::vector<Place> places_;
 };
 

@@ -17,7 +17,9 @@ using Expression = std::span<const Dwarf_Op>;
 std::vector<Die> OwnParameters(const Die& function) {
   std::vector<Die> parameters;
   for (const Die& child : function.Children()) {
-    if (child.tag() == DW_TAG_formal_parameter) parameters.push_back(child);
+    // Go lists its results so.
+    if (child.tag() == DW_TAG_formal_parameter && !child.Flag(DW_AT_variable_parameter))
+      parameters.push_back(child);
     if (child.tag() != DW_TAG_GNU_formal_parameter_pack) continue;
     for (const Die& member : child.Children()) parameters.push_back(member);
   }
@@ -45,8 +47,9 @@ std::vector<Die> Parameters(const Die& function, bool is_clone) {
 }
 
 bool IsC(int language) {
+  constexpr int kC17 = 0x2c;
   return language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11 ||
-         language == DW_LANG_C;
+         language == DW_LANG_C || language == kC17;
 }
 
 bool IsCxx(int language) {
@@ -64,6 +67,9 @@ class EntryLocations {
     bool has_location = false;   // Anywhere in the function, other than as a constant.
     bool is_from_store = false;  // The prologue was seen to store it where DWARF says it lives.
     bool is_constant = false;
+    // What the prologue stores where `place` is in the caller's frame, as under Microsoft's
+    // convention. Under the usual one, that would be an assignment.
+    std::vector<isa::Piece> homed;
   };
 
   EntryLocations(const Die& function, const CodeMap& code, bool any_register)
@@ -213,12 +219,13 @@ class EntryLocations {
                                      {.in_memory = true,
                                       .base = kMachine.stack_pointer,
                                       .offset = from_cfa + kMachine.entry_cfa}});
-      return;
+    } else {
+      found_.is_from_store = true;
     }
-    found_.is_from_store = true;
+    std::vector<isa::Piece>& stored = from_cfa >= 0 ? found_.homed : found_.place.pieces;
     for (uint32_t i = 0; i < std::min<uint32_t>(size, isa::kMaxLayoutSize); ++i) {
       if (const std::optional<Operand> origin = prologue_.OriginOfStored(from_cfa + i))
-        AddByte(found_.place.pieces, offset + i, *origin);
+        AddByte(stored, offset + i, *origin);
     }
   }
 
@@ -253,8 +260,23 @@ bool IsUnoptimised(std::string_view producer) {
                                         : producer.find(" -g") != std::string_view::npos;
 }
 
-// Whether DWARF has some byte in another register than the convention has.
+bool IsInRegisters(const Placement& place) {
+  return !place.pieces.empty() && !place.pieces[0].from.in_memory;
+}
+
+// Whether what the convention has in a register is in the caller's frame.
+bool IsHomed(const EntryLocations::Found& found, const Placement& usual) {
+  return !found.is_from_store && IsInRegisters(usual) && !found.place.pieces.empty() &&
+         !IsInRegisters(found.place);
+}
+
+// Whether DWARF has some byte in another place than the convention has.
 bool Contradicts(const EntryLocations::Found& found, const Placement& usual) {
+  if (IsHomed(found, usual)) return true;
+  if (found.place.is_by_address && !usual.is_by_address && IsInRegisters(found.place) &&
+      !usual.pieces.empty() && !found.is_from_store) {
+    return true;
+  }
   if (found.is_from_store || found.is_constant || usual.pieces.empty()) return false;
   if (found.place.is_by_address != usual.is_by_address) return false;
   return std::ranges::any_of(found.place.pieces, [&](const isa::Piece& piece) {
@@ -283,7 +305,9 @@ Signature ReadSignature(DwarfTypes& types, const Die& function, bool is_clone) {
                                             is_this ? Peel(type).die : type));
     if (is_this) signature.is_const = Peel(Peel(type).die.type()).is_const;
   }
-  if (Peel(function.type()).die) signature.result = describe("retval", function.type());
+  const bool has_lost_type = function.Attribute(DW_AT_type) && !function.type();
+  if (Peel(function.type()).die || has_lost_type || Peel(function.type()).is_lost)
+    signature.result = describe("retval", function.type());
   signature.is_variadic = std::ranges::count(function.Origin().Children(),
                                              DW_TAG_unspecified_parameters, &Die::tag) != 0;
   const std::string_view name = function.name();
@@ -327,8 +351,10 @@ Signature ReadPlacedSignature(DwarfTypes& types, const Die& function, const Code
   const uint64_t convention = function.Number(DW_AT_calling_convention).value_or(DW_CC_normal);
   bool is_usual = !is_clone && !is_foreign && convention == DW_CC_normal;
   const size_t placed = signature.PlaceByConvention(is_gcc);
+  bool homes = false;
   for (size_t i = 0; i < placed; ++i) {
     const Value& parameter = signature.parameters[i];
+    homes |= IsHomed(found[i], parameter.place);
     is_usual &= !Contradicts(found[i], parameter.place) &&
                 (!may_be_changed || found[i].has_location || parameter.place.pieces.empty());
   }
@@ -340,14 +366,15 @@ Signature ReadPlacedSignature(DwarfTypes& types, const Die& function, const Code
 
   for (size_t i = 0; i < parameters.size(); ++i) {
     Placement& place = signature.parameters[i].place;
+    if (homes && !found[i].homed.empty()) found[i].place.pieces = std::move(found[i].homed);
     const bool has_place = is_usual && !place.pieces.empty();
     const bool is_promoted = IsC(language) && !function.Flag(DW_AT_prototyped) &&
                              Peel(parameters[i].type()).die.name() == "float";
     // In a function that anyone can call, a constant was assigned, not passed.
     if ((found[i].is_constant && !may_be_changed) || is_promoted) found[i].place = {};
     const bool is_described = !found[i].place.pieces.empty() && !found[i].is_from_store;
-    const bool is_usual_place = has_place && !is_promoted &&
-                                (!is_optimised_by_llvm || (found[i].has_location && !is_described));
+    const bool is_usual_place =
+        has_place && !is_promoted && !(is_optimised_by_llvm && is_described);
     if (!is_usual_place) place = std::move(found[i].place);
     // A caller that knows its callee does not fill in memory which that never looks at.
     const int tag = Peel(parameters[i].type()).die.tag();
@@ -356,8 +383,7 @@ Signature ReadPlacedSignature(DwarfTypes& types, const Die& function, const Code
     std::erase_if(place.pieces, [&](const isa::Piece& piece) {
       const bool needs_use = (is_optimised_by_gcc && leads_to_memory) ||
                              (is_optimised_by_llvm && (is_usual_place || piece.from.in_memory));
-      return needs_use && piece.from.base != isa::kZero && !code.UsesArgument(piece) &&
-             (!is_gcc || code.has_direct_callers());
+      return needs_use && piece.from.base != isa::kZero && !code.UsesArgument(piece, is_gcc);
     });
   }
   return signature;

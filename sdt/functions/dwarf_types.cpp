@@ -11,6 +11,7 @@ using abi::PointerUse;
 using abi::TypeKind;
 
 constexpr size_t kMaxMembers = 64;
+constexpr size_t kMaxClasses = 256;  // In one class, as its bases or unnamed members.
 constexpr size_t kMaxLabels = 4096;
 constexpr size_t kMaxTypeName = 256;
 constexpr int kMaxDepth = 48;  // Damaged information can have cycles.
@@ -93,14 +94,16 @@ abi::Type DescribeEnum(const Die& type) {
   return {.kind = is_signed ? TypeKind::kSigned : TypeKind::kUnsigned, .size = size};
 }
 
-bool IsEmptyClass(const Die& record, int depth = 0) {
-  return depth < kMaxDepth && !record.HasOwn(DW_AT_declaration) &&
-         std::ranges::none_of(
-             record.Children(),
-             [&](const Die& child) {
-               return IsDataMember(child) || (child.tag() == DW_TAG_inheritance &&
-                                              !IsEmptyClass(Peel(child.type()).die, depth + 1));
-             });
+bool IsEmptyClass(const Die& record) {
+  std::vector<Die> classes = {record};
+  for (size_t i = 0; i < classes.size(); ++i) {
+    if (!classes[i] || classes[i].HasOwn(DW_AT_declaration) || i == kMaxClasses) return false;
+    for (const Die& child : classes[i].Children()) {
+      if (IsDataMember(child)) return false;
+      if (child.tag() == DW_TAG_inheritance) classes.push_back(Peel(child.type()).die);
+    }
+  }
+  return true;
 }
 
 // GCC has its own way to write these.
@@ -131,8 +134,10 @@ Peeled Peel(Die type) {
     peeled.is_volatile |= tag == DW_TAG_volatile_type;
     if (type.HasOwn(DW_AT_signature)) {
       type = type.Reference(DW_AT_signature);
+      peeled.is_lost = !type;
     } else if (tag == DW_TAG_typedef || tag == DW_TAG_const_type || tag == DW_TAG_volatile_type ||
                tag == DW_TAG_restrict_type || tag == DW_TAG_atomic_type) {
+      peeled.is_lost = type.HasOwn(DW_AT_type) && !type.type();
       type = type.type();
     } else {
       break;
@@ -240,7 +245,7 @@ abi::Type DwarfTypes::DescribeAnew(const Die& type, int hops) {
     case DW_TAG_unspecified_type:
       return {.kind = TypeKind::kPointer, .size = 8};
     case DW_TAG_ptr_to_member_type: {
-      const abi::Type offset{.kind = TypeKind::kSigned, .size = 8};
+      abi::Type offset{.kind = TypeKind::kSigned, .size = 8};
       if (size == 8) return offset;
       return {.kind = TypeKind::kStruct,
               .size = 16,
@@ -253,9 +258,10 @@ abi::Type DwarfTypes::DescribeAnew(const Die& type, int hops) {
   if (!type.IsRecord()) return {};
   abi::Type record{.kind = type.tag() == DW_TAG_union_type ? TypeKind::kUnion : TypeKind::kStruct,
                    .size = *size};
-  AddMembers(record, type, 0, hops, {});
-  if (record.members.size() > kMaxMembers) {
-    record.members.resize(kMaxMembers);
+  size_t classes = 0;
+  AddMembers(record, type, 0, hops, {}, classes);
+  if (record.members.size() > kMaxMembers || classes > kMaxClasses) {
+    record.members.resize(std::min(record.members.size(), kMaxMembers));
     record.members.push_back({"more", table_.AddType({})});
   }
   return record;
@@ -300,7 +306,8 @@ abi::TypeKey DwarfTypes::DescribePointer(const Die& pointee, PointerUse use, int
 
 // The members of bases and of unnamed structs and unions count as the class's own.
 void DwarfTypes::AddMembers(abi::Type& type, const Die& record, uint64_t bit_offset, int hops,
-                            const Die& base) {
+                            const Die& base, size_t& classes) {
+  if (++classes > kMaxClasses) return;
   const std::string own_name = WithoutTemplateArguments(record.name());
   const auto add = [&](abi::Member member) {
     if (base && std::ranges::count(type.members, member.name, &abi::Member::name) != 0)
@@ -327,7 +334,8 @@ void DwarfTypes::AddMembers(abi::Type& type, const Die& record, uint64_t bit_off
     if (!offset) {
       add({WithoutTemplateArguments((is_base ? inner : child).name()), table_.AddType({})});
     } else if (is_base || (child.name().empty() && inner.IsRecord())) {
-      AddMembers(type, Defined(inner), bit_offset + *offset, hops, is_base ? inner : Die());
+      AddMembers(type, Defined(inner), bit_offset + *offset, hops, is_base ? inner : Die(),
+                 classes);
     } else if (!child.name().empty()) {
       std::string_view name = child.name();
       // GCC's name for what a lambda captures.
@@ -383,7 +391,7 @@ std::string DwarfTypes::Name(const Die& type, int depth) {
     case DW_TAG_const_type:
     case DW_TAG_volatile_type: {
       const std::string word = type.tag() == DW_TAG_const_type ? "const" : "volatile";
-      const std::string name = inner();
+      std::string name = inner();
       if (name.ends_with('&')) return name;
       return binds(name) ? name + word : word + " " + name;
     }

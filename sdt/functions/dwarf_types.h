@@ -14,7 +14,8 @@ inline constexpr int kMaxHops = 3;  // Pointers in a row that are followed.
 
 // A type without its typedefs and qualifiers.
 struct Peeled {
-  Die die;  // Null for void.
+  Die die;               // Null for void.
+  bool is_lost = false;  // It is null because a reference leads nowhere.
   bool is_const = false;
   bool is_volatile = false;
   uint64_t alignment = 0;  // If it is stated.
@@ -47,7 +48,7 @@ class DwarfTypes {
   abi::Type DescribeAnew(const Die& type, int hops);
   abi::Type DescribeArray(const Die& type, int hops);
   void AddMembers(abi::Type& type, const Die& record, uint64_t bit_offset, int hops,
-                  const Die& base);
+                  const Die& base, size_t& classes);
 
   DwarfIndex& index_;
   probes::ProbeTable& table_;

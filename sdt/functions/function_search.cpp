@@ -62,13 +62,8 @@ std::optional<std::string> Match(std::string_view glob, const Symbol& symbol,
 void AddCandidates(const Binary& binary, const Symbol& ifunc, const std::string& name,
                    std::vector<Function>& found) {
   const size_t before = found.size();
-  const Bytes code = binary.CodeAt(ifunc.address);
-  for (const uint64_t address :
-       isa::ComputedAddresses(code.first(std::min(code.size(), ifunc.size)), ifunc.address)) {
-    const std::optional<Range> range = binary.RangeAround(address);
-    if (range && (range->begin == address || !binary.FunctionsAt(address).empty()))
-      found.push_back({name, ifunc.name, address, Kind::kWhole, ifunc.address});
-  }
+  for (const uint64_t address : CandidatesOf(binary, ifunc))
+    found.push_back({name, ifunc.name, address, Kind::kWhole, ifunc.address});
   if (found.size() == before) {
     found.push_back({name, ifunc.name, ifunc.address, Kind::kWhole, 0,
                      "it is an ifunc whose resolver names no candidates; probe one of "
@@ -77,6 +72,17 @@ void AddCandidates(const Binary& binary, const Symbol& ifunc, const std::string&
 }
 
 }  // namespace
+
+std::vector<uint64_t> CandidatesOf(const Binary& binary, const Symbol& ifunc) {
+  const Bytes code = binary.CodeAt(ifunc.address);
+  std::vector<uint64_t> addresses =
+      isa::ComputedAddresses(code.first(std::min(code.size(), ifunc.size)), ifunc.address);
+  std::erase_if(addresses, [&](uint64_t address) {
+    const std::optional<Range> range = binary.RangeAround(address);
+    return !range || (range->begin != address && binary.FunctionsAt(address).empty());
+  });
+  return addresses;
+}
 
 bool GlobNames(std::string_view glob, const std::string& name) {
   return GlobMatches(glob, name) ||

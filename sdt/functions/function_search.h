@@ -26,6 +26,9 @@ bool GlobNames(std::string_view glob, const std::string& name);
 // all that its resolver chooses from.
 std::vector<Function> FindFunctions(const Binary& binary, std::string_view glob);
 
+// What an ifunc's resolver chooses from.
+std::vector<uint64_t> CandidatesOf(const Binary& binary, const Symbol& ifunc);
+
 // Up to five names that the user may have meant.
 std::vector<std::string> NearNames(std::span<const std::string> names, std::string_view wanted);
 

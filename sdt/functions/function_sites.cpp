@@ -54,11 +54,24 @@ std::optional<View> Relocate(const Instruction& at, std::span<const Placement> p
   return view;
 }
 
+// Empty if it is unknown.
+std::string_view CalleeSymbol(Binary& binary, uint64_t address) {
+  if (const std::span<const Symbol> named = binary.FunctionsAt(address); !named.empty())
+    return named[0].name;
+  const std::optional<uint64_t> slot = isa::SlotOfStub(binary.CodeAt(address), address);
+  return slot ? binary.ImportAt(*slot) : "";
+}
+
 class Placer {
  public:
-  Placer(Binary& binary, const CodeMap& code, const Signature& signature, probes::ProbeTable& table,
-         Target& target)
-      : binary_(binary), code_(code), signature_(signature), table_(table), target_(target) {}
+  Placer(Binary& binary, const CodeMap& code, const Signature& signature, const SdtPlaces& sdt,
+         probes::ProbeTable& table, Target& target)
+      : binary_(binary),
+        code_(code),
+        signature_(signature),
+        sdt_(sdt),
+        table_(table),
+        target_(target) {}
 
   void Place() {
     if (!PlaceEntry()) return;
@@ -107,7 +120,10 @@ class Placer {
   }
 
   Site& AddSite(const View& view, abi::ProbeRole role) {
+    // The kernel takes two probes at one address only if they name the same semaphore.
+    const auto shared = sdt_.find(view.at->address);
     return target_.sites.emplace_back(Site{.address = view.at->address,
+                                           .semaphore = shared != sdt_.end() ? shared->second : 0,
                                            .is_emulated = view.at->cost == Cost::kEmulated,
                                            .cfa = view.cfa,
                                            .probe = {.role = role}});
@@ -124,6 +140,7 @@ class Placer {
     bool has_frame = false;
     const Instruction* previous = nullptr;
     for (const Instruction* one : code_.FirstRun()) {
+      if (best && previous != nullptr && sdt_.contains(previous->address)) break;
       // An indirect jump could lead to anything but the making of the frame.
       const bool builds_frame = one->sum.to == kMachine.stack_pointer;
       const bool spills =
@@ -180,7 +197,9 @@ class Placer {
       const bool will_do =
           one->cost == Cost::kEmulated || (exit.cost == Cost::kRefused && CanProbe(*one));
       if (will_do && one->address >= target_.sites[0].address) cheap.emplace_back(one, now);
-      if (one->flow == Flow::kNext && (!now.Step(*one) || one->stores)) cheap.clear();
+      if (one->flow == Flow::kNext &&
+          (!now.Step(*one) || one->stores || sdt_.contains(one->address)))
+        cheap.clear();
     }
     now.Settle(EntryCfa());
     std::optional<View> best =
@@ -205,6 +224,8 @@ class Placer {
     const std::string_view imported = jump.through.base == kMachine.program_counter
                                           ? binary_.ImportAt(jump.address + jump.through.offset)
                                           : "";
+    const std::string_view callee = jump.target ? CalleeSymbol(binary_, *jump.target) : imported;
+    if (!callee.empty() && signature_.result) target_.tail_callees.emplace(callee);
     if (jump.target) {
       site.callee = CalleeKey(binary_, *jump.target);
     } else if (!imported.empty()) {
@@ -219,6 +240,7 @@ class Placer {
   Binary& binary_;
   const CodeMap& code_;
   const Signature& signature_;
+  const SdtPlaces& sdt_;
   probes::ProbeTable& table_;
   Target& target_;
   Placement result_;
@@ -229,17 +251,14 @@ class Placer {
 }  // namespace
 
 uint32_t CalleeKey(Binary& binary, uint64_t address) {
-  if (const std::span<const Symbol> named = binary.FunctionsAt(address); !named.empty())
-    return abi::SymbolKey(named[0].name);
-  const std::optional<uint64_t> slot = isa::SlotOfStub(binary.CodeAt(address), address);
-  const std::string_view imported = slot ? binary.ImportAt(*slot) : "";
-  return imported.empty() ? 0 : abi::SymbolKey(imported);
+  const std::string_view symbol = CalleeSymbol(binary, address);
+  return symbol.empty() ? 0 : abi::SymbolKey(symbol);
 }
 
 void PlaceFunctionSites(Binary& binary, const CodeMap& code, const Signature& signature,
-                        probes::ProbeTable& table, Target& target) {
+                        const SdtPlaces& sdt, probes::ProbeTable& table, Target& target) {
   target.ranges = code.ranges();
-  Placer(binary, code, signature, table, target).Place();
+  Placer(binary, code, signature, sdt, table, target).Place();
 }
 
 }  // namespace weft::functions

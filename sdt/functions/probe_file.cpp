@@ -7,7 +7,7 @@
 #include "abi/secrets.h"
 #include "base/glob.h"
 #include "functions/dwarf_signature.h"
-#include "functions/function_sites.h"
+#include "functions/prototype_fit.h"
 #include "functions/sdt_sites.h"
 #include "functions/secrets.h"
 #include "sdt/module_files.h"
@@ -19,18 +19,22 @@ std::string Suggestion(const std::vector<std::string>& near) {
   return near.empty() ? "" : fmt::format("; did you mean {}?", fmt::join(near, " or "));
 }
 
-// Names at one address that are not just spellings of one function.
-std::vector<std::string> OtherNames(const Binary& binary, const Function& function) {
-  std::vector<std::string> others;
-  const std::string own = FunctionName(SplitSymbol(function.symbol).stem);
-  for (const Symbol& symbol : binary.FunctionsAt(function.address)) {
-    std::string name = FunctionName(SplitSymbol(symbol.name).stem);
-    if (name != own && !name.starts_with("__") && !name.starts_with("_IO_") &&
-        std::ranges::count(others, name) == 0) {
-      others.push_back(std::move(name));
-    }
-  }
-  return others;
+constexpr size_t kNamesShown = 4;
+
+std::string Stem(const Function& function) { return Demangle(SplitSymbol(function.symbol).stem); }
+
+bool AreOverloads(std::span<const Function> functions) {
+  return std::ranges::any_of(functions, [&](const Function& one) {
+    return one.symbol.starts_with("_Z") && Stem(one) != Stem(functions[0]);
+  });
+}
+
+// Whether it gives nothing but its parameters' types.
+bool OnlyChooses(const Signature& typed) {
+  size_t number = 0;
+  return !typed.has_result_type && std::ranges::all_of(typed.parameters, [&](const Value& value) {
+    return value.name == fmt::format("arg{}", ++number);
+  });
 }
 
 }  // namespace
@@ -50,19 +54,23 @@ Result<std::unique_ptr<ProbeFile>> ProbeFile::Open(ScopedFd fd, std::string path
   // The plugin's descriptors say what is secret.
   probes::ModuleImage image{binary->path()};
   std::string secrets;
+  SdtPlaces sdt_places;
   if (const Result<sdt::ElfFile> elf = sdt::ElfFile::Open(binary->OpenPath(), binary->path())) {
     image = sdt::ReadModuleImage(*elf, binary->path()).value_or(image);
     for (const sdt::ElfFile::Section& section : elf->Sections(abi::kSecretsSection))
       secrets += section.bytes;
+    for (const sdt::Note& note : sdt::ReadNotes(*elf)) sdt_places[note.address] = note.semaphore;
   }
   WEFT_TRY_VALUE(table, probes::ProbeTable::Parse(image));
-  return std::unique_ptr<ProbeFile>(
+  std::unique_ptr<ProbeFile> file(
       new ProbeFile(std::move(binary), std::move(table), secrets, deref));
+  file->sdt_places_ = std::move(sdt_places);
+  return file;
 }
 
 DwarfTypes& ProbeFile::types() {
   if (!types_) {
-    index_ = std::make_unique<DwarfIndex>(binary_->dwarf());
+    index_ = std::make_unique<DwarfIndex>(*binary_);
     types_ = std::make_unique<DwarfTypes>(*index_, table_,
                                           deref_ == probes::Deref::kAll && !secrets_->has_any());
   }
@@ -77,12 +85,83 @@ std::string ProbeFile::WhyUntyped() const {
   if (!binary_->debug_trouble().empty()) return binary_->debug_trouble();
   if (!unit_trouble_.empty()) return unit_trouble_;
   return "it has no debug information for that; build it with -g, install its debug package, or "
-         "type "
-         "a prototype, as in FILE:'long f(int n, char *s)'";
+         "type a prototype, as in FILE:'long f(int n, char *s)'";
+}
+
+// Those of the same code that are not just spellings of one function. One more than are shown.
+std::vector<std::string> ProbeFile::OtherNames(const Function& function) {
+  std::vector<std::string> others;
+  const std::string own = FunctionName(SplitSymbol(function.symbol).stem);
+  const auto add = [&](std::string_view symbol) {
+    if (others.size() > kNamesShown) return;
+    std::string name = FunctionName(SplitSymbol(symbol).stem);
+    if (name != own && !name.starts_with("__") && !name.starts_with("_IO_") &&
+        std::ranges::count(others, name) == 0) {
+      others.push_back(std::move(name));
+    }
+  };
+  if (function.resolver == 0) {
+    for (const Symbol& symbol : binary_->FunctionsAt(function.address)) add(symbol.name);
+    return others;
+  }
+  if (!ifuncs_) {
+    ifuncs_.emplace();
+    for (const Symbol& symbol : binary_->functions()) {
+      if (!symbol.is_ifunc) continue;
+      for (const uint64_t address : CandidatesOf(*binary_, symbol))
+        ifuncs_->emplace(address, symbol.name);
+    }
+  }
+  for (auto [next, last] = ifuncs_->equal_range(function.address); next != last; ++next)
+    add(next->second);
+  return others;
+}
+
+Die ProbeFile::DescriptionAt(uint64_t address, std::string_view symbol) {
+  const Result<Die> found = types().index().FunctionAt(address, SplitSymbol(symbol).stem);
+  if (!found) unit_trouble_ = found.error().message;
+  // An assembler describes no types.
+  return found && *found && types().index().HasTypes(*found) ? *found : Die();
+}
+
+Result<std::optional<Signature>> ProbeFile::SignatureOf(const Function& function,
+                                                        const CodeMap& code, const Prototype* typed,
+                                                        std::vector<std::string>& remarks) {
+  // A prototype says all of a C function that others can call, and DWARF takes time to open.
+  const bool is_settled =
+      typed != nullptr && !code.is_local() && !function.symbol.starts_with("_Z");
+  if (const Die die = is_settled ? Die() : DescriptionAt(function.address, function.symbol)) {
+    Signature signature =
+        ReadPlacedSignature(types(), die, code, function.kind != SymbolParts::Kind::kWhole);
+    const size_t copies = types().index().InlinedCopies(die);
+    if (copies != 0 && function.kind != SymbolParts::Kind::kPart) {
+      remarks.push_back(fmt::format("it is also inlined in {}{} place{}, whose calls are not seen",
+                                    types().index().counts_all_copies() ? "" : "at least ", copies,
+                                    copies == 1 ? "" : "s"));
+    }
+    if (typed == nullptr) return signature;
+    if (!signature.is_variadic ||
+        typed->signature.parameters.size() <= signature.parameters.size()) {
+      Overlay(typed->signature, signature);
+      return signature;
+    }
+  }
+  if (typed != nullptr) {
+    WEFT_TRY_VALUE(placed, PlaceTyped(*typed, *binary_, function, code, table_, remarks));
+    return std::move(placed);
+  }
+  if (function.resolver == 0) return std::nullopt;
+  // A resolver returns a pointer to such a function.
+  const Die resolver = DescriptionAt(function.resolver, function.symbol);
+  const Die type = Peel(Peel(resolver.type()).die.type()).die;
+  if (type.tag() != DW_TAG_subroutine_type) return std::nullopt;
+  Signature signature = ReadSignature(types(), type, false);
+  signature.PlaceByConvention(true);
+  return signature;
 }
 
 Target ProbeFile::Plan(const Function& function, std::string_view provider,
-                       const Signature* typed) {
+                       const Prototype* typed) {
   const SymbolParts parts = SplitSymbol(function.symbol);
   const std::span<const Symbol> named = binary_->FunctionsAt(function.address);
   Target target{
@@ -103,35 +182,12 @@ Target ProbeFile::Plan(const Function& function, std::string_view provider,
     return target;
   }
 
-  const auto find = [&](uint64_t address) {
-    const Result<Die> found = types().index().FunctionAt(address, parts.stem);
-    if (!found) unit_trouble_ = found.error().message;
-    // An assembler describes no types.
-    return found && *found && types().index().HasTypes(*found) ? *found : Die();
-  };
-  const bool is_clone = function.kind != SymbolParts::Kind::kWhole;
-  std::optional<Signature> signature;
-  if (typed != nullptr) {
-    signature = *typed;
-    if (is_clone) {
-      for (Value& parameter : signature->parameters) parameter.place = {};
-      signature->doubts_result = true;
-    }
-  } else if (const Die die = find(function.address)) {
-    signature = ReadPlacedSignature(types(), die, *code, is_clone);
-    if (const size_t copies = types().index().InlinedCopies(die);
-        copies != 0 && function.kind != SymbolParts::Kind::kPart)
-      target.remarks.push_back(
-          fmt::format("it is also inlined in {} place{}, whose calls are not seen", copies,
-                      copies == 1 ? "" : "s"));
-  } else if (function.resolver != 0) {
-    // A resolver returns a pointer to such a function.
-    if (const Die type = Peel(Peel(find(function.resolver).type()).die.type()).die;
-        type.tag() == DW_TAG_subroutine_type) {
-      signature = ReadSignature(types(), type, false);
-      signature->PlaceByConvention(true);
-    }
+  Result<std::optional<Signature>> read = SignatureOf(function, *code, typed, target.remarks);
+  if (!read) {
+    target.why_not = read.error().message;
+    return target;
   }
+  std::optional<Signature>& signature = *read;
   target.has_types = signature.has_value();
   if (signature) {
     for (const Symbol& symbol : named)
@@ -140,44 +196,75 @@ Target ProbeFile::Plan(const Function& function, std::string_view provider,
     target.group.file = signature->file;
     target.group.line = signature->line;
   }
-  if (const std::vector<std::string> others = OtherNames(*binary_, function);
-      !others.empty() && function.resolver == 0) {
-    constexpr size_t kShown = 4;
+  if (const std::vector<std::string> others = OtherNames(function); !others.empty()) {
     target.remarks.push_back(
         fmt::format("its code is also that of {}{}, whose calls look the same",
-                    fmt::join(std::span(others).first(std::min(others.size(), kShown)), ", "),
-                    others.size() > kShown ? " and more" : ""));
+                    fmt::join(std::span(others).first(std::min(others.size(), kNamesShown)), ", "),
+                    others.size() > kNamesShown ? " and more" : ""));
   }
-  PlaceFunctionSites(*binary_, *code, signature.value_or(Signature()), table_, target);
+  // A function's compiled-in probes are SDT probes too, but readers know how those nest.
+  const SdtPlaces none;
+  PlaceFunctionSites(*binary_, *code, signature.value_or(Signature()),
+                     IsCompiledIn(target) ? none : sdt_places_, table_, target);
   return target;
+}
+
+Result<std::vector<Target>> ProbeFile::PlanAll(std::string_view glob,
+                                               std::span<const Function> found,
+                                               std::string_view provider, const Prototype* typed) {
+  std::vector<Target> targets;
+  targets.reserve(found.size());
+  for (const Function& function : found) targets.push_back(Plan(function, provider, typed));
+  if (targets.empty()) targets = FindInlined(glob, provider);
+  if (targets.empty()) return tl::unexpected(NotFound(glob));
+  return targets;
+}
+
+Result<std::vector<Target>> ProbeFile::FindDeclared(std::string_view text,
+                                                    std::string_view provider) {
+  const Result<Prototype> prototype = ParsePrototype(text, table_);
+  const std::string name(prototype ? prototype->name : DeclaredName(text));
+  std::vector<Function> found = functions::FindFunctions(*binary_, name);
+  const auto narrow = [&](auto fits) {
+    std::vector<Function> rest;
+    std::ranges::copy_if(found, std::back_inserter(rest), fits);
+    if (rest.empty()) return false;
+    found = std::move(rest);
+    return true;
+  };
+  const auto is_described_so = [&](const Function& one) {
+    const Die die = DescriptionAt(one.address, one.symbol);
+    return die && HaveSameParameters(text, ReadSignature(types(), die, true).Text(name), true);
+  };
+  const auto is_mangled_so = [&](const Function& one) {
+    return one.symbol.starts_with("_Z") && HaveSameParameters(text, Stem(one), false);
+  };
+  const bool is_cxx = !found.empty() && found[0].symbol.starts_with("_Z");
+  // As `list` shows it, it can have types that only the debug information knows.
+  if ((is_cxx || !prototype) && narrow(is_described_so)) {
+    if (!prototype || OnlyChooses(prototype->signature))
+      return PlanAll(name, found, provider, nullptr);
+  } else if (!prototype) {
+    return tl::unexpected(prototype.error());
+  } else if (AreOverloads(found) && !narrow(is_mangled_so)) {
+    narrow(
+        [&](const Function& one) { return CountParameters(Stem(one)) == CountParameters(text); });
+    if (AreOverloads(found)) {
+      return Fail(
+          "{} is overloaded in {}, and the prototype does not choose one; use a symbol such as {} "
+          "as its name",
+          name, binary_->path(), found[0].symbol);
+    }
+  }
+  return PlanAll(name, found, provider, &*prototype);
 }
 
 Result<std::vector<Target>> ProbeFile::FindFunctions(std::string_view what,
                                                      std::string_view provider) {
-  std::vector<Function> found = functions::FindFunctions(*binary_, what);
-  std::optional<Prototype> prototype;
-  if (found.empty() && what.find('(') != std::string_view::npos && !what.ends_with("operator()")) {
-    WEFT_TRY_VALUE(parsed, ParsePrototype(what, table_));
-    prototype = std::move(parsed);
-    what = prototype->name;
-    found = functions::FindFunctions(*binary_, what);
-    const auto stem = [](const Function& one) { return Demangle(SplitSymbol(one.symbol).stem); };
-    for (const Function& function : found) {
-      if (function.symbol.starts_with("_Z") && stem(function) != stem(found[0])) {
-        return Fail(
-            "{} is overloaded in {}, so one prototype cannot fit; use a symbol such as {} as its "
-            "name",
-            what, binary_->path(), function.symbol);
-      }
-    }
-  }
-  std::vector<Target> targets;
-  targets.reserve(found.size());
-  for (const Function& function : found)
-    targets.push_back(Plan(function, provider, prototype ? &prototype->signature : nullptr));
-  if (targets.empty()) targets = FindInlined(what, provider);
-  if (targets.empty()) return tl::unexpected(NotFound(what));
-  return targets;
+  const std::vector<Function> found = functions::FindFunctions(*binary_, what);
+  if (found.empty() && what.find('(') != std::string_view::npos && !what.ends_with("operator()"))
+    return FindDeclared(what, provider);
+  return PlanAll(what, found, provider, nullptr);
 }
 
 std::vector<Target> ProbeFile::FindInlined(std::string_view glob, std::string_view provider) {

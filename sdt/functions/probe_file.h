@@ -2,11 +2,12 @@
 #pragma once
 
 #include "functions/function_search.h"
-#include "functions/target.h"
+#include "functions/function_sites.h"
 #include "probes/event_format.h"
 
 namespace weft::functions {
 
+class Die;
 class DwarfIndex;
 class DwarfTypes;
 class Secrets;
@@ -39,7 +40,17 @@ class ProbeFile {
             probes::Deref deref);
 
   DwarfTypes& types();
-  Target Plan(const Function& function, std::string_view provider, const Signature* typed);
+  // Null unless debug information describes its types.
+  Die DescriptionAt(uint64_t address, std::string_view symbol);
+  // Nothing if its types are unknown.
+  Result<std::optional<Signature>> SignatureOf(const Function& function, const CodeMap& code,
+                                               const Prototype* typed,
+                                               std::vector<std::string>& remarks);
+  std::vector<std::string> OtherNames(const Function& function);
+  Target Plan(const Function& function, std::string_view provider, const Prototype* typed);
+  Result<std::vector<Target>> PlanAll(std::string_view glob, std::span<const Function> found,
+                                      std::string_view provider, const Prototype* typed);
+  Result<std::vector<Target>> FindDeclared(std::string_view text, std::string_view provider);
   Error NotFound(std::string_view glob);
 
   std::unique_ptr<Binary> binary_;
@@ -49,6 +60,8 @@ class ProbeFile {
   std::unique_ptr<DwarfIndex> index_;
   std::unique_ptr<DwarfTypes> types_;
   std::string unit_trouble_;
+  SdtPlaces sdt_places_;
+  std::optional<std::multimap<uint64_t, std::string_view>> ifuncs_;  // By their candidates.
 };
 
 }  // namespace weft::functions

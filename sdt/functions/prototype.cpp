@@ -204,6 +204,7 @@ Result<Prototype> Parse(std::string_view text, probes::ProbeTable& table) {
   if (open == all.begin() || !IsName(open[-1]) || IsKeyword(open[-1]))
     return Fail("it has no name");
   prototype.name = open[-1];
+  prototype.is_static = all[0] == "static";
 
   Parser parser(table);
   signature.has_result_type = open - 1 != all.begin();

@@ -38,6 +38,7 @@ struct Signature {
 struct Prototype {
   std::string name;
   Signature signature;
+  bool is_static = false;
 };
 
 // Reads "long f(int n, char *s)". Without a result's type, the result is left out. What `char *`

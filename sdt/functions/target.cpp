@@ -22,7 +22,7 @@ class Restriction {
     if (type.kind == TypeKind::kSecret || type.kind == TypeKind::kOpaque ||
         Covers(offset, type.size))
       return key;
-    if (depth > 16) return Unknown();
+    if (depth > 16 || --steps_left_ < 0) return Unknown();
     switch (type.kind) {
       case TypeKind::kStruct:
       case TypeKind::kUnion:
@@ -76,6 +76,7 @@ class Restriction {
 
   probes::ProbeTable& table_;
   std::span<const isa::Piece> pieces_;
+  int steps_left_ = 4096;
   bool is_whole_ = true;
 };
 

@@ -1,6 +1,7 @@
 // What is attached to: a function or an SDT probe, with all its sites.
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "functions/binary.h"
@@ -26,6 +27,8 @@ struct Target {
   abi::ProbeGroup group;  // Its probes are in the sites.
   std::vector<Range> ranges;
   std::vector<Site> sites;  // A function's entry is the first. None if it cannot be probed.
+  // The symbols that it is known to jump to, if that hides a result.
+  std::set<std::string> tail_callees;
   bool has_types = false;
   std::string why_not;
   // What a user should know: values that cannot be had, other names, inlined copies.

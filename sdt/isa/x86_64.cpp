@@ -543,7 +543,7 @@ std::optional<Operand> ParseOperand(std::string_view text, uint64_t site,
   }
   if (operand.base == kRip) {
     if (!has_symbol) return std::nullopt;
-    operand.offset -= static_cast<int64_t>(site);
+    operand.offset = static_cast<int64_t>(operand.offset - site);
   }
   if (is_thread_local) {
     if (operand.base != kZero && operand.index != kZero) return std::nullopt;

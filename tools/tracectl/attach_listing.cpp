@@ -26,7 +26,8 @@ std::string AsText(const Target& target) {
   const functions::SymbolParts parts = functions::SplitSymbol(group.symbol);
   if (parts.kind == functions::SymbolParts::Kind::kClone)
     line += fmt::format("  [clone {}]", parts.suffix);
-  if (!target.sites.empty() && target.sites[0].semaphore != 0) line += "  [semaphore]";
+  if (IsSdt(target) && !target.sites.empty() && target.sites[0].semaphore != 0)
+    line += "  [semaphore]";
   if (!target.why_not.empty()) line += "  cannot be probed: " + target.why_not;
   std::string text = Printable(line) + "\n";
   for (const std::string& remark : target.remarks)
@@ -70,13 +71,23 @@ std::string AsJson(const Target& target, const functions::Binary& binary) {
 }
 
 // Globs of functions that take in all that the selector does, so that no others need be studied.
-std::vector<std::string> GlobsOf(const EventSelector& selector) {
+std::vector<std::string> GlobsOf(const EventSelector& selector, const std::string& provider) {
   const auto names_events = [](std::string pattern) {
     for (size_t at = 0; (at = pattern.find("::")) != std::string::npos;) pattern.erase(at, 2);
     return pattern.find(':') != std::string::npos;
   };
-  if (selector.include.empty() || std::ranges::any_of(selector.include, names_events)) return {"*"};
-  return selector.include;
+  std::vector<std::string> globs;
+  for (std::string glob : selector.include) {
+    if (glob.starts_with(provider + ":") && !glob.starts_with(provider + "::")) {
+      glob.erase(0, provider.size() + 1);
+      // From its first star on, it may be about the suffix.
+      if (const size_t star = glob.find('*'); star != std::string::npos) glob.resize(star + 1);
+      if (glob.ends_with(":entry")) glob.resize(glob.rfind(':'));
+    }
+    if (names_events(glob)) return {"*"};
+    globs.push_back(std::move(glob));
+  }
+  return globs.empty() ? std::vector<std::string>{"*"} : globs;
 }
 
 }  // namespace
@@ -108,7 +119,7 @@ Result<int> ListAttachable(const std::string& name, const EventSelector& selecto
                     json ? AsJson(target, file->binary()) : AsText(target));
     }
   };
-  for (const std::string& glob : GlobsOf(selector)) {
+  for (const std::string& glob : GlobsOf(selector, provider)) {
     add(file->FindFunctions(glob, provider));
     if (glob.find('*') != std::string::npos) add(file->FindInlined(glob, provider));
   }

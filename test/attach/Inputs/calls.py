@@ -86,6 +86,46 @@ class Values(unittest.TestCase):
         self.check("clang++", "-g", "-stdlib=libc++")
 
 
+@unittest.skipUnless(os.uname().machine == "x86_64", "it has a convention of x86-64")
+class OddCode(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.programs = [
+            build(compiler + level, compiler, level, "-g", "odd_code.c")
+            for compiler in ("gcc", "clang")
+            for level in ("-O0", "-O2")
+        ]
+
+    def traced(self, program, *what):
+        specs = [one.replace("FILE", program) for one in what]
+        return events(record(*probes(*specs), program)[1])
+
+    def test_another_convention(self):
+        for program in self.programs:
+            found = self.traced(program, "FILE:windows")[0][1]
+            for name, value in {"a": 1, "b": 2, "c": ord("c"), "d": "d", "e": 5}.items():
+                self.assertIn(found[name], [value] + [UNAVAILABLE] * ("clang" in program), program)
+
+    def test_sdt_probes_are_within_the_call(self):
+        inside = ("inside", {"arg1": 6})
+        for program in self.programs:
+            self.assertEqual(
+                self.traced(program, "FILE:marked", "sdt:FILE:odd:*"),
+                [("marked:entry", {"n": 6}), inside, inside, ("marked:return", {})],
+            )
+
+    def test_a_cold_part_that_only_a_table_leads_to(self):
+        self.assertIn("choose.cold", run("nm", "gcc-O2").stdout)
+        self.assertEqual(
+            self.traced("./gcc-O2", "FILE:choose"),
+            [("choose:entry", {"n": 3}), ("choose:return", {"retval": 42})],
+        )
+
+    def test_a_prototype_of_what_the_optimiser_has_changed(self):
+        found = self.traced("./clang-O2", "FILE:short*", "FILE:void shortened(long a, long b)")
+        self.assertEqual(found[0], ("shortened:entry", {"a": UNAVAILABLE, "b": 7}))
+
+
 class BesideCompiledProbes(unittest.TestCase):
     @classmethod
     def setUpClass(cls):

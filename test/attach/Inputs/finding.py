@@ -31,6 +31,18 @@ def listed(*words):
     ]
 
 
+def survives_damage_to(path):
+    rng = random.Random(1)
+    whole = path.read_bytes()
+    for _ in range(int(os.environ.get("WEFT_DAMAGE_ROUNDS", 60))):
+        damaged = bytearray(whole)
+        for _ in range(rng.choice([3, 30, 300])):
+            damaged[rng.randrange(len(whole))] = rng.choice([0, 255, rng.randrange(256)])
+        path.write_bytes(damaged)
+        done = run("tracectl", "list", "./damaged", status=None)
+        assert done.returncode in (0, 1), (done.returncode, done.stderr)
+
+
 def setUpModule():
     build("names", "g++", "-g", "-O2", "names.cpp")
 
@@ -75,6 +87,14 @@ class Names(unittest.TestCase):
         self.assertIn(
             "it exists only inlined, in 1 place", refusal(*probes("names:only_inlined"), "./names")
         )
+
+    def test_inlined_in_another_unit(self):
+        both = "extern volatile long total; inline void bump(long n) { total = total + n; }"
+        Path("kept.cpp").write_text(both + "volatile long total; void (*kept)(long) = bump;")
+        Path("folds.cpp").write_text(both + "int main(int n, char**) { bump(n); }")
+        build("units", "g++", "-g", "-O2", "kept.cpp", "folds.cpp")
+        (function,) = listed("./units", "-e", "units:bump:entry")
+        self.assertRegex(function["remarks"][0], "also inlined in 1 place")
 
     def test_versions(self):
         Path("versions.c").write_text(
@@ -141,6 +161,28 @@ class DebugInformation(unittest.TestCase):
         self.assertEqual(found[0], ("split:entry", {}))
         self.assertIn("lost.dwo, which is missing or of another build", errors)
 
+    def test_packages(self):
+        Path("first.cpp").write_text("double first(double x) { return x; }")
+        for compiler, version, packer in [
+            ("g++", 4, "dwp"),
+            ("g++", 5, "llvm-dwp"),
+            ("clang++", 4, "llvm-dwp"),
+            ("clang++", 5, "llvm-dwp"),
+        ]:
+            with self.subTest(compiler=compiler, version=version):
+                flags = [compiler, "-O2", f"-gdwarf-{version}", "-gsplit-dwarf", "-c"]
+                objects = [build(f"{name}.o", *flags, f"{name}.cpp") for name in ("first", "names")]
+                build("packed", compiler, *objects)
+                expected = run("tracectl", "list", "./packed").stdout
+                run(packer, "first.dwo", "names.dwo", "-o", "packed.dwp")
+                for name in ("first.dwo", "names.dwo"):
+                    os.remove(name)
+                self.assertEqual(run("tracectl", "list", "./packed").stdout, expected)
+                self.check("./packed")
+        shutil.copy("packed.dwp", "damaged.dwp")
+        shutil.copy("packed", "damaged")
+        survives_damage_to(Path("damaged.dwp"))
+
     def test_dwz(self):
         shutil.copy("names", "one")
         shutil.copy("names", "two")
@@ -188,6 +230,39 @@ class DebugInformation(unittest.TestCase):
         )
 
 
+class Methods(unittest.TestCase):
+    def entry(self, program, prototype):
+        found, self.errors = traced(program, prototype)
+        self.assertEqual(len(found), 2, prototype)
+        return found[0][1]
+
+    def test_with_debug_information(self):
+        program = build("methods", "g++", "-g", "methods.cpp")
+        for prototype, fields in [
+            ("long Counter::add(int n, char *text)", {"n": 3, "text": "a"}),
+            ("Counter::add(void *this, int n)", {"n": 3}),
+            ("Counter::find(const std::string&)", {"key": "four"}),
+            ("long Counter::find(const std::string &name)", {"name": "four"}),
+            ("long Counter::find(Point at)", {"at": {"x": 5, "y": 6}}),
+            ("Counter::peek(size_t) const", {"index": 7}),
+            ("long Counter::make(int n)", {"n": 8}),
+        ]:
+            self.assertEqual(self.entry(program, prototype), fields)
+
+    def test_without(self):
+        program = build("untyped", "g++", "methods.cpp")
+        self.assertEqual(self.entry(program, "Counter::peek(size_t i) const"), {"i": 7})
+        self.assertEqual(self.entry(program, "static long Counter::make(int n)"), {"n": 8})
+        self.assertEqual(self.entry(program, "Counter::find(const std::string &s)"), {"s": "four"})
+        self.assertIn("so it is taken for a method", self.errors)
+        self.assertEqual(self.entry(program, "long space::loose(int n)"), {"n": 9})
+        self.assertIn("nothing shows that it is a method", self.errors)
+        self.assertIn(
+            "nothing shows whether it takes `this`",
+            refusal(*probes("./untyped:long Counter::make(int n)"), program),
+        )
+
+
 class Mistakes(unittest.TestCase):
     def test_messages(self):
         Path("text").write_text("hello\n")
@@ -209,15 +284,8 @@ class Mistakes(unittest.TestCase):
             self.assertFalse(Path("t").exists())
 
     def test_damage_anywhere_is_survived(self):
-        rng = random.Random(1)
-        whole = Path("names").read_bytes()
-        for _ in range(int(os.environ.get("WEFT_DAMAGE_ROUNDS", 60))):
-            damaged = bytearray(whole)
-            for _ in range(rng.choice([3, 30, 300])):
-                damaged[rng.randrange(len(whole))] = rng.choice([0, 255, rng.randrange(256)])
-            Path("damaged").write_bytes(damaged)
-            done = run("tracectl", "list", "./damaged", status=None)
-            self.assertIn(done.returncode, (0, 1), done.stderr)
+        shutil.copy("names", "damaged")
+        survives_damage_to(Path("damaged"))
 
 
 class Debian(unittest.TestCase):
@@ -234,6 +302,16 @@ class Debian(unittest.TestCase):
         self.assertGreater(len(lengths), 3)
         for (_, arguments), (_, result) in lengths:
             self.assertEqual(len(arguments["arg1"]), result["retval"])
+
+    def test_a_tail_call_that_hides_the_result(self):
+        done, _ = record(*probes("libc:fopen"), "true")
+        self.assertIn("jumping to __fopen_internal, its result is seen only if", done.stderr)
+
+    def test_ifuncs_that_share_code(self):
+        self.assertIn(
+            "its code is also that of memmove",
+            run("tracectl", "list", "libc", "-e", "memcpy").stdout,
+        )
 
     def test_every_function_of_libc(self):
         words = ["sort", "-r", __file__]

@@ -43,10 +43,12 @@ class Tally:
         fits = isinstance(traced, dict) and all(name in traced for name in parts)
         return fits and all([self.add(part, traced[name]) for name, part in parts.items()])
 
-    def share(self, is_float):
-        return (
-            100 * self.unavailable[is_float] / (self.unavailable[is_float] + self.right[is_float])
+    def shares(self):
+        real, other = (
+            100 * self.unavailable[kind] / max(self.unavailable[kind] + self.right[kind], 1)
+            for kind in (True, False)
         )
+        return f"{real:.1f}% of floating-point values, {other:.1f}% of the others"
 
 
 def write(folder, family, seed, count):
@@ -64,7 +66,8 @@ def write(folder, family, seed, count):
     return source
 
 
-def check(source, family, flags, tally):
+def check(source, family, flags, tallies):
+    ignoring = set(re.findall(r"(f_\d+)\([^{]*\) \{ \+\+calls", source.read_text()))
     program, trace = source.with_name(source.stem + flags[0]), source.with_suffix(".trace")
     is_cxx = source.suffix == ".cpp"
     # Folded twins would be right, but under one name.
@@ -90,6 +93,7 @@ def check(source, family, flags, tally):
     for printed_line, traced_line in zip(printed, traced):
         name, fields = json.loads(printed_line)
         event = json.loads(traced_line, parse_float=Fraction)
+        tally = tallies[re.search(r"f_\d+", name)[0] in ignoring]
         values = UNAVAILABLE if "tail" in event["fields"] else event["fields"]
         if event["name"] != f"{program.name}:{name}" or not tally.add(fields, values):
             print(f"{program}:\n  printed {printed_line}\n  traced  {traced_line}")
@@ -110,15 +114,15 @@ def main():
         seeds = range(options.seed, options.seed + options.count // options.batch)
         sources = [write(options.folder.resolve(), family, seed, options.batch) for seed in seeds]
         for level in ("-O0", "-O2"):
-            tally = Tally()
+            using, ignoring = tallies = Tally(), Tally()
             for source in sources:
-                check(source, family, [level, *options.flags], tally)
+                check(source, family, [level, *options.flags], tallies)
             print(
-                f"{family} {level}: {tally.wrong} wrong; unavailable: {tally.share(True):.1f}% of "
-                f"floating-point values, {tally.share(False):.1f}% of the others",
+                f"{family} {level}: {using.wrong + ignoring.wrong} wrong; unavailable: "
+                f"{using.shares()}; of functions that ignore them: {ignoring.shares()}",
                 flush=True,
             )
-            wrong += tally.wrong
+            wrong += using.wrong + ignoring.wrong
     return 1 if wrong else 0
 
 

@@ -84,6 +84,26 @@ class Commands(unittest.TestCase):
         done, _ = record(*probes("libplugin:plugin_work"), "./puppet", input="")
         self.assertIn("libplugin was never loaded", done.stderr)
 
+    def test_a_library_that_is_loaded_with_signals_blocked(self):
+        with launch(*probes("libplugin:plugin_work"), "./puppet") as recorder:
+            pid = int(recorder.ask("block"))
+            recorder.ask("load lib/libplugin.so.1")
+            wait_until(lambda: is_probed(pid, "lib/libplugin.so.1"))
+            recorder.ask("load lib/libplugin.so.1")
+            errors = recorder.finish()
+        self.assertIn("libplugin.so.1 was probed a moment after it was loaded", errors)
+        self.assertEqual(Trace("t").values("libplugin:plugin_work:entry", "n")[-1], 7)
+
+    def test_a_file_that_is_replaced_or_overwritten(self):
+        build("other", "gcc", "-g", "-O0", "-pthread", "puppet.c")
+        shutil.copy("puppet", "changing")
+        steps = ["true", "cp other new && mv new changing", "cp puppet changing"]
+        script = "; ".join(f"{step}; echo tick 1 | ./changing" for step in steps)
+        done, trace = record(*probes("./changing:tick"), "sh", "-ec", script)
+        pids = [event["pid"] for event in trace.events if event["name"] == "changing:tick:entry"]
+        self.assertEqual((len(pids), pids), (3, list(map(int, done.stdout.split()))))
+        self.assertIn("changing has been written to", done.stderr)
+
     def test_a_debugger_as_the_command(self):
         done, trace = record(*TICK, "strace", "-o", "/dev/null", "./puppet", input="tick 1\n")
         self.assertIn("the children of strace are not probed, because it uses ptrace", done.stderr)
@@ -137,6 +157,12 @@ class RunningProcesses(unittest.TestCase):
         self.assertEqual(len(trace.events), 60)
         self.assertIn("worker", run("tracectl", "tree", "t").stdout)
 
+    def test_a_file_that_it_has_not_loaded(self):
+        with Process("./puppet") as puppet:
+            words = ["-p", puppet.pid, "--duration", "1ms"]
+            done, _ = record(*words, *probes("lib/libplugin.so.1:plugin_work"))
+        self.assertRegex(done.stderr, r"has not loaded \S+libplugin.so.1; it will be probed if")
+
     def test_a_deleted_file(self):
         shutil.copy("puppet", "gone")
         with Process("./gone") as puppet:
@@ -170,6 +196,9 @@ class RunningProcesses(unittest.TestCase):
             first.ask("tick 0")
             with launch("--all-processes", *probes("./copy:tick")) as recorder:
                 wait_until(lambda: is_probed(first.pid, "copy"))
+                self.assertNotIn(
+                    "cannot be", run("tracectl", "list", "./copy", "-e", "tick").stdout
+                )
                 first.ask("tick 1")
                 second = int(run("./copy", input="tick 2\n").stdout)
                 trace = Trace("t", recorder.finish(signal.SIGINT))

@@ -63,6 +63,10 @@ int main(void) {
       pthread_join(threads[0], NULL);
     } else if (!strcmp(word, "load")) {
       answer = ((long (*)(long))dlsym(dlopen(text, RTLD_NOW), "plugin_work"))(7);
+    } else if (!strcmp(word, "block")) {
+      sigset_t all;
+      sigfillset(&all);
+      sigprocmask(SIG_BLOCK, &all, NULL);
     } else if (!strcmp(word, "signal")) {
       raise(SIGUSR1);
       answer = signals;

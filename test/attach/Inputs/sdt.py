@@ -30,6 +30,17 @@ class Sdt(unittest.TestCase):
             run("tracectl", "list", program).stdout, r"sdt:test:guarded .*\[semaphore\]"
         )
 
+    def test_a_semaphore_in_a_page_that_is_mapped_twice(self):
+        for linker in ("lld", "mold"):
+            program = build(linker, "gcc", "-O2", f"-fuse-ld={linker}", "operands.c")
+            spec = probes(f"sdt:{program}:test:guarded")
+            done, trace = record(*spec, "sh", "-c", f"{program}; exec {program}")
+            # The kernel counts each mapping of the probe's page.
+            self.assertRegex(done.stdout, r"^[1-4]\n[1-4]\n$")
+            self.assertEqual(trace.values("test:guarded", "arg2"), [11, 11])
+        done, _ = record("--all-processes", *probes("sdt:./lld:test:guarded"), "true")
+        self.assertIn("miss the SDT probes that test a semaphore", done.stderr)
+
     def test_python(self):
         typed = "function__*(const char *file, const char *name, int line)"
         words = [*probes(f"sdt:/usr/bin/python3:python:{typed}"), "/usr/bin/python3", "-Sc"]
