@@ -1,8 +1,14 @@
 #include "sdt/elf_file.h"
 
+#include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <gelf.h>
 #include <sys/stat.h>
+#include <xxhash.h>
+
+#include <algorithm>
+
+#include <fmt/format.h>
 
 namespace weft::sdt {
 
@@ -48,6 +54,31 @@ std::vector<ElfFile::Section> ElfFile::Sections(std::string_view name) const {
          has_bytes ? std::string_view(static_cast<const char*>(data->d_buf), data->d_size) : ""});
   }
   return sections;
+}
+
+std::string ElfFile::Build() const {
+  const void* id = nullptr;
+  if (const ssize_t size = dwelf_elf_gnu_build_id(elf_.get(), &id); size > 0) {
+    const auto* bytes = static_cast<const uint8_t*>(id);
+    return fmt::format("{:02x}", fmt::join(bytes, bytes + std::min<ssize_t>(size, 64), ""));
+  }
+  // Piece by piece, since libelf would hold all of it in memory.
+  uint64_t hash = 0;
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_.get(), section)) != nullptr;) {
+    GElf_Shdr header;
+    if (gelf_getshdr(section, &header) == nullptr || (header.sh_flags & SHF_EXECINSTR) == 0)
+      continue;
+    char piece[65536];
+    for (uint64_t done = 0; done < header.sh_size;) {
+      const ssize_t size =
+          pread(fd_.get(), piece, std::min<uint64_t>(sizeof piece, header.sh_size - done),
+                static_cast<off_t>(header.sh_offset + done));
+      if (size <= 0) break;
+      hash = XXH3_64bits_withSeed(piece, size, hash);
+      done += size;
+    }
+  }
+  return fmt::format("{:016x}", hash);
 }
 
 }  // namespace weft::sdt

@@ -27,6 +27,8 @@ class ElfFile {
   // 4 or 8.
   uint32_t AddressSize() const;
   std::vector<Section> Sections(std::string_view name) const;
+  // In hex: the linker's build id or, if it made none, a hash of the code.
+  std::string Build() const;
 
  private:
   ElfFile(ScopedFd fd, Elf* elf);

@@ -54,6 +54,7 @@ std::optional<probes::ModuleImage> ReadModuleImage(const ElfFile& file, const st
   probes::ModuleImage image{path, std::string(descriptors[0].bytes),
                             static_cast<int64_t>(descriptors[0].address - flags[0].address),
                             static_cast<uint32_t>(flags[0].size / sizeof(abi::Flag))};
+  image.build = file.Build();
   constexpr std::string_view kEntry = "__entry";
   for (const Note& note : ReadNotes(file)) {
     if (!note.name.ends_with(kEntry) || note.semaphore != 0 || note.provider == "call") continue;

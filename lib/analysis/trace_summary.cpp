@@ -234,6 +234,7 @@ void TraceSummary::ShowEvents(bool json, TextOutput& out) const {
       AppendNumber(text, "events", class_counts_[index]);
       AppendText(text, "signature", event.signature);
       AppendText(text, "module", event.module);
+      AppendText(text, "build", event.build);
       AppendText(text, "file", event.file);
       AppendNumber(text, "line", event.line);
       AppendArray(text, "fields", event.fields, [&](const Field& field) {

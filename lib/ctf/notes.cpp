@@ -66,6 +66,7 @@ void VisitKeys(T& v, Visitor&& key) {
     key("symbol_key", v.event.symbol_key);
     key("signature", v.event.signature);
     key("module", v.event.module);
+    key("build", v.event.build);
     key("file", v.event.file);
     key("line", v.event.line);
     key("log_level", v.event.log_level);

@@ -47,6 +47,7 @@ std::optional<uint32_t> FrameShift(std::string_view code) {
 Result<ProbeTable> ProbeTable::Parse(const ModuleImage& image) {
   ProbeTable table;
   table.module_ = image.path;
+  table.build_ = image.build;
   std::vector<uint64_t> first_flags;
   std::unordered_map<uint64_t, uint32_t> frame_shifts;
   const std::string_view bytes = image.descriptors;
@@ -124,6 +125,7 @@ EventClass ProbeTable::Describe(const ProbeRef& probe) const {
                    .log_level = group.log_level,
                    .format = group.format,
                    .is_unmarked = group.is_lttng};
+  if (event.span != SpanKind::kCall) event.build = build_;
   if (event.span != SpanKind::kNone) {
     // An outside function is the same one, whoever calls it.
     if (event.span == SpanKind::kCall) event.module.clear();

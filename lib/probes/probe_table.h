@@ -23,6 +23,7 @@ struct ModuleImage {
   int64_t descriptors_address = 0;  // Counted from the first flag.
   uint32_t flag_count = 0;
   std::vector<Entry> entries;  // By address. Empty if the file's SDT notes are gone.
+  std::string build;           // As in EventClass.
 };
 
 struct ProbeRef {
@@ -52,6 +53,7 @@ class ProbeTable {
   ProbeTable() = default;
 
   std::string module_;
+  std::string build_;
   abi::Target target_;
   std::vector<abi::ProbeGroup> groups_;
 

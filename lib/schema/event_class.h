@@ -114,6 +114,7 @@ struct EventClass {
   std::vector<Field> fields;
   ContextSet contexts;       // Those that start each body; see context_layout.h.
   bool is_unmarked = false;  // Its events have no marks, whatever its fields.
+  std::string build;         // Its module's build id, in hex. Empty if that is unknown.
 
   std::string Name() const;
   // Whether any field can be marked, in which case each event carries a list of marks.

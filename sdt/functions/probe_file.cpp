@@ -57,6 +57,7 @@ Result<std::unique_ptr<ProbeFile>> ProbeFile::Open(ScopedFd fd, std::string path
   SdtPlaces sdt_places;
   if (const Result<sdt::ElfFile> elf = sdt::ElfFile::Open(binary->OpenPath(), binary->path())) {
     image = sdt::ReadModuleImage(*elf, binary->path()).value_or(image);
+    if (image.build.empty()) image.build = elf->Build();
     for (const sdt::ElfFile::Section& section : elf->Sections(abi::kSecretsSection))
       secrets += section.bytes;
     for (const sdt::Note& note : sdt::ReadNotes(*elf)) sdt_places[note.address] = note.semaphore;
