@@ -3,7 +3,7 @@ weft_add_library(analysis
     argument_path.cpp live_report.cpp live_table.cpp
     call_builder.cpp call_outline.cpp call_stack.cpp call_text.cpp class_table.cpp
     duration_histogram.cpp event_printer.cpp function_report.cpp function_table.cpp
-    packet_merger.cpp parked_calls.cpp report_table.cpp selection.cpp short_name.cpp
+    open_calls.cpp packet_merger.cpp parked_calls.cpp report_table.cpp selection.cpp short_name.cpp
     slow_call_filter.cpp slowest_calls.cpp slowest_text.cpp spill_log.cpp text_output.cpp
     trace_summary.cpp trace_time.cpp tree_text.cpp
   DEPS weft_ctf weft_filter

@@ -13,6 +13,8 @@ class ArgumentPath {
  public:
   explicit ArgumentPath(std::string_view text);
 
+  // The names and indexes.
+  const std::vector<std::string>& steps() const { return steps_; }
   bool is_result() const { return steps_[0] == "retval"; }
   bool is_nested() const { return steps_.size() > 1; }
   // Whether the class has it. Of a call's exits, only the result counts.

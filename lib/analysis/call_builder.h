@@ -18,6 +18,7 @@
 #include "analysis/call_stack.h"
 #include "analysis/class_table.h"
 #include "analysis/function_table.h"
+#include "analysis/open_calls.h"
 #include "analysis/parked_calls.h"
 #include "analysis/selection.h"
 #include "ctf/trace.h"
@@ -42,10 +43,13 @@ class CallBuilder final : public EventVisitor {
   // Visits each thread that has open calls.
   void ForEachStack(const std::function<void(const Thread&, std::span<const Call>)>& visit) const;
 
- private:
-  // What the thread's last event left for its next to settle.
-  enum class Pending : uint8_t { kNothing, kTailCall, kStackSwitch };
+  // What another builder needs to go on from `time`, after Settle. Threads without open calls are
+  // left out unless they had an event since `active_since`.
+  OpenCalls Save(uint64_t time, uint64_t active_since) const;
+  // Before the first event. The visitor hears of no begin. Threads get their places as indexes.
+  void Restore(OpenCalls open);
 
+ private:
   struct ThreadState {
     Thread thread;
     CallStack stack;

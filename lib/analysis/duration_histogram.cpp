@@ -7,10 +7,27 @@ namespace weft::analysis {
 void DurationHistogram::AddOutside(uint32_t bucket) {
   constexpr size_t kFew = 512;
   few_.push_back(bucket);
-  if (counts_.empty() && few_.size() < kFew) return;
-  const auto [lowest, highest] = std::ranges::minmax(few_);
+  if (!counts_.empty() || few_.size() >= kFew) Spread(bucket);
+}
+
+void DurationHistogram::AddMany(uint64_t nanos, uint64_t count) {
+  if (count == 0) return;
+  const uint32_t bucket = BucketOf(nanos);
+  if (bucket - first_bucket_ >= counts_.size()) Spread(bucket);
+  count += counts_[bucket - first_bucket_];
+  counts_[bucket - first_bucket_] = static_cast<uint32_t>(count);
+  overflows_.insert(overflows_.end(), count >> 32, bucket);
+}
+
+void DurationHistogram::Spread(uint32_t bucket) {
+  uint32_t lowest = bucket;
+  uint32_t highest = bucket;
+  for (const uint32_t added : few_) {
+    lowest = std::min(lowest, added);
+    highest = std::max(highest, added);
+  }
   if (counts_.empty()) first_bucket_ = lowest;
-  const uint32_t first = std::min<uint32_t>(first_bucket_, lowest);
+  const uint32_t first = std::min(first_bucket_, lowest);
   std::vector<uint32_t> counts(std::max<size_t>(first_bucket_ + counts_.size(), highest + 1) -
                                first);
   std::ranges::copy(counts_, counts.begin() + (first_bucket_ - first));

@@ -22,8 +22,17 @@ class DurationHistogram {
     max_ = std::max(max_, nanos);
   }
 
+  // For durations that were counted elsewhere: `count` are in the bucket of `nanos`, and Cover has
+  // been or will be given the least and the greatest of all.
+  void AddMany(uint64_t nanos, uint64_t count);
+  void Cover(uint64_t min, uint64_t max) {
+    min_ = std::min(min_, min);
+    max_ = std::max(max_, max);
+  }
+
   bool empty() const { return counts_.empty() && few_.empty(); }
   uint64_t min() const { return empty() ? 0 : min_; }
+  uint64_t max() const { return max_; }
   // The smallest duration that `percent` of them do not exceed. 0 if there are none.
   uint64_t Percentile(uint32_t percent) const;
 
@@ -44,6 +53,8 @@ class DurationHistogram {
   }
 
   void AddOutside(uint32_t bucket);
+  // Makes `counts_` reach `bucket`, and moves `few_` there.
+  void Spread(uint32_t bucket);
 
   std::vector<uint32_t> counts_;
   uint32_t first_bucket_ = 0;

@@ -37,6 +37,9 @@ class ParkedCalls {
   const Strand* Around(uint32_t frame) const;
   Strand Take(const Strand& strand);
 
+  const std::unordered_map<uint64_t, Strand>& coroutines() const { return coroutines_; }
+  const std::map<uint32_t, Strand>& strands() const { return strands_; }
+
  private:
   std::unordered_map<uint64_t, Strand> coroutines_;
   std::map<uint32_t, Strand> strands_;  // By outermost frame.

@@ -7,8 +7,8 @@
 namespace weft::analysis {
 namespace {
 
-constexpr uint64_t kShare = 20;  // What takes less than 1/kShare of a call does not explain it.
-constexpr size_t kMaxLevels = 32;
+constexpr uint64_t kShare = kExplainingShare;
+constexpr size_t kMaxLevels = kMaxExplainingLevels;
 constexpr size_t kMaxKeptSize = 1000;  // Above kShare * kMaxLevels, which is what trimming leaves.
 
 // Call::tag holds where the call's tallies start, and a duration: if this call or any around it
@@ -16,11 +16,6 @@ constexpr size_t kMaxKeptSize = 1000;  // Above kShare * kMaxLevels, which is wh
 constexpr uint64_t kNoCandidate = UINT32_MAX;
 size_t TallyStart(const Call& call) { return call.tag >> 32; }
 uint64_t LeastCandidate(const Call& call) { return call.tag & UINT32_MAX; }
-
-bool IsSlower(const SlowCall& a, const SlowCall& b) {
-  return std::tie(b.call->facts.duration, a.call->facts.begin, a.depth) <
-         std::tie(a.call->facts.duration, b.call->facts.begin, b.depth);
-}
 
 std::shared_ptr<KeptCall> Trimmed(const KeptCall& call, uint64_t least_time, size_t levels) {
   auto copy = std::make_shared<KeptCall>(call);
@@ -51,6 +46,16 @@ std::shared_ptr<const KeptCall> Keep(const Call& call, std::span<const Callees> 
 }
 
 }  // namespace
+
+bool IsSlower(const SlowCall& a, const SlowCall& b) {
+  return std::tie(b.call->facts.duration, a.call->facts.begin, a.depth) <
+         std::tie(a.call->facts.duration, b.call->facts.begin, b.depth);
+}
+
+bool IsLifelong(const CallFacts& call, uint64_t thread_life, uint64_t function_mean) {
+  return call.duration >= thread_life - thread_life / 10 && call.self < call.duration / 2 &&
+         function_mean >= call.duration / 4;
+}
 
 SlowestCalls::SlowestCalls(const Catalog& catalog, size_t count, size_t spare, size_t per_function)
     : usual_{count, count == 0 ? UINT64_MAX : 0},
@@ -113,7 +118,7 @@ void SlowestCalls::OnEnd(const Thread& thread, std::span<const Call> stack) {
 }
 
 bool SlowestCalls::IsEarly(const Thread& thread, const Call& call) const {
-  return early_.size > 0 && call.begin - thread.first_time <= call.duration() / 8;
+  return early_.size > 0 && IsEarlyIn(thread, call);
 }
 
 void SlowestCalls::LimitFunction(uint32_t function) {
@@ -178,8 +183,7 @@ std::vector<SlowCall> SlowestCalls::Take() {
     const CallFacts& facts = slow.call->facts;
     const uint64_t life = threads_[slow.thread.index].last_end - slow.thread.first_time;
     const FunctionState& function = functions_[facts.function];
-    slow.is_lifelong = facts.duration >= life - life / 10 && facts.self < facts.duration / 2 &&
-                       function.time / function.calls >= facts.duration / 4;
+    slow.is_lifelong = IsLifelong(facts, life, function.time / function.calls);
     slow.call = Trimmed(*slow.call, (facts.duration - slow.earlier_time) / kShare, kMaxLevels);
   }
   return calls;

@@ -43,7 +43,22 @@ struct SlowCall {
   // It lasts as long as its thread, as main and workers' loops do, and is like its function's
   // others.
   bool is_lifelong = false;
+  // For a call from a fleet, where it is from: as lines, and as JSON members, each after a comma.
+  std::vector<std::string> origin_lines;
+  std::string origin_json;
 };
+
+// What takes less than 1/kExplainingShare of a call does not explain it.
+inline constexpr uint64_t kExplainingShare = 20;
+inline constexpr size_t kMaxExplainingLevels = 32;
+
+// The order of the results.
+bool IsSlower(const SlowCall& a, const SlowCall& b);
+// Whether a call began with its thread, and so may turn out to be lifelong.
+inline bool IsEarlyIn(const Thread& thread, const Call& call) {
+  return call.begin - thread.first_time <= call.duration() / 8;
+}
+bool IsLifelong(const CallFacts& call, uint64_t thread_life, uint64_t function_mean);
 
 class SlowestCalls : public CallVisitor {
  public:

@@ -73,6 +73,10 @@ void ShowOrigin(const SlowCall& slow, CallFormatter& formatter, TextOutput& out)
   AppendSeconds(where, facts.begin - formatter.catalog().start_time);
   ShowDetail(out, Printable(where) + "s");
   out.EndLine();
+  for (const std::string& line : slow.origin_lines) {
+    ShowDetail(out, Printable(line));
+    out.EndLine();
+  }
   const size_t shown = std::min(slow.callers.size(), kCallersShown);
   for (const KeptCall& caller : std::span(slow.callers).first(shown)) {
     ShowDetail(out, &caller == slow.callers.data() ? "called from " : "       from ");
@@ -156,6 +160,7 @@ void ShowSlowestJson(std::span<const SlowCall> calls, size_t count, bool overvie
                         formatter.catalog().processes[slow.thread.process].pid, slow.thread.tid,
                         slow.depth);
     AppendJsonUnsigned(text, slow.elapsed);
+    text += slow.origin_json;
     text += R"(,"callers":[)";
     for (const KeptCall& caller : slow.callers) {
       text += text.back() == '[' ? "{" : ",{";
