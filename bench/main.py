@@ -11,6 +11,7 @@ import cpus
 import duktape
 import events
 import filters
+import fleet
 import json_library
 import lttng_source
 import projects
@@ -29,6 +30,7 @@ SUITES: dict[str, Callable[[Bench], None]] = {
     "json": json_library.measure,
     "sessions": sessions.measure,
     "relay": relay.measure,
+    "fleet": fleet.measure,
     "lttng-source": lttng_source.measure,
     "projects": projects.measure,
     "cpus": cpus.measure,

@@ -61,6 +61,7 @@ weft_add_package(compiler weft-compiler "libweft-dev ${same}"
 set(CPACK_DEBIAN_COMPILER_PACKAGE_RECOMMENDS "${any_plugin}")
 
 weft_add_package(tools weft-tools "" "tracectl and the daemons, which record and read traces.")
+set(CPACK_DEBIAN_TOOLS_PACKAGE_RECOMMENDS libcurl4)  # Opened only to reach ClickHouse.
 set(CPACK_DEBIAN_TOOLS_PACKAGE_SUGGESTS babeltrace2)
 weft_add_package(whole weft "${any_plugin}, weft-tools ${same}"
   "The manual, and all that it takes to build, record and read a traced program.")

@@ -29,7 +29,6 @@ Result<Selection> Selection::Bind(const Selectors& selectors, const Catalog& cat
   }
   selection.BindClasses(selectors);
   selection.BindProcesses(selectors.pids);
-  selection.chooses_calls_ = !selectors.events.include.empty() || selectors.filter;
   selection.tids_ = selectors.tids;
   return selection;
 }

@@ -44,8 +44,6 @@ class Selection {
   bool TakesClass(uint32_t index) const { return index >= left_out_.size() || !left_out_[index]; }
   bool TakesThread(int32_t tid) const;
   bool has_filter() const { return !filters_.empty(); }
-  // Whether -e or --filter picks out some calls.
-  bool chooses_calls() const { return chooses_calls_; }
   bool PassesFilter(const Event& event) const;
 
   // Lines that say which selectors can match nothing in this trace.
@@ -60,7 +58,6 @@ class Selection {
   std::vector<uint8_t> left_out_;             // By class index.
   std::vector<filter::EventFilter> filters_;  // The same.
   std::vector<int32_t> tids_;
-  bool chooses_calls_ = false;
   std::vector<std::string> warnings_;
 };
 

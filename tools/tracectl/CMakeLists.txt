@@ -9,9 +9,11 @@ add_executable(tracectl
   doctor_command.cpp
   event_commands.cpp
   export_command.cpp
+  fleet_options.cpp
   info_command.cpp
   lifecycle_commands.cpp
   list_command.cpp
+  load_fleet_command.cpp
   main.cpp
   print_command.cpp
   probe_location.cpp
@@ -45,6 +47,8 @@ target_link_libraries(tracectl PRIVATE
   weft_base
   weft_control
   weft_export
+  weft_fleet_load
+  weft_fleet_query
   weft_follow
   weft_net
   weft_sdt

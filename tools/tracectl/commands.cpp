@@ -16,6 +16,7 @@ std::vector<std::unique_ptr<Command>> AllCommands() {
   commands.push_back(MakeSlowestCommand());
   commands.push_back(MakeInfoCommand());
   commands.push_back(MakeExportCommand());
+  commands.push_back(MakeLoadFleetCommand());
   commands.push_back(MakeListCommand());
   commands.push_back(MakeRepairCommand());
   commands.push_back(MakeDoctorCommand());

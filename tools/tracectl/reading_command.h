@@ -48,6 +48,7 @@ class ReadingCommand : public Command {
   Option JsonOption();
   // --wide, for a command that shortens names and cuts lines at the edge of the terminal.
   Option WideOption();
+  bool has_trace() const { return !words_.empty(); }
   bool json() const { return json_; }
   bool wide() const { return wide_; }
 

@@ -1,0 +1,219 @@
+#include "fleet-load/chunk_sender.h"
+
+#include <algorithm>
+
+#include "analysis/call_builder.h"
+#include "analysis/tally_finder.h"
+#include "fleet-load/call_rows.h"
+#include "fleet-load/carried_state.h"
+#include "fleet-load/event_rows.h"
+#include "fleet-load/total_rows.h"
+#include "fleet/identity.h"
+
+namespace weft::fleet {
+namespace {
+
+using analysis::Call;
+using analysis::Thread;
+
+constexpr size_t kMaxSentClasses = 200'000;
+
+// Gives each call, event and gap to its table.
+class RowMaker : public analysis::CallVisitor {
+ public:
+  RowMaker(BatchSink& sink, Tallies tallies)
+      : sink_(sink),
+        calls_(sink),
+        totals_(sink),
+        events_(sink),
+        tallies_(std::move(tallies)),
+        finder_(sink.names.functions.size()) {}
+
+  void OnBegin(const Thread& thread, std::span<const Call> stack, const Event*) override {
+    uint64_t& tag = stack.back().tag;
+    tag = uint64_t{TalliesOf(thread).size()} << kTallyStartShift | (tag & UINT32_MAX);
+  }
+
+  void OnEnd(const Thread& thread, std::span<const Call> stack) override {
+    const Call& call = stack.back();
+    const Call* caller = stack.size() > 1 ? &call - 1 : nullptr;
+    std::vector<Tally>& tallies = TalliesOf(thread);
+    const size_t start = std::min<size_t>(call.tag >> kTallyStartShift, tallies.size());
+    const uint32_t build = sink_.names.BuildOf(stack);
+    const uint8_t flags = totals_.Add(thread.process, build, call);
+    if (call.running_time() >= sink_.min_duration || (call.tag & kHasKeptCallee) != 0) {
+      calls_.Add(thread, stack, build, flags, std::span(tallies).subspan(start));
+      if (caller != nullptr) caller->tag |= kHasKeptCallee;
+    }
+    tallies.resize(start);
+    if (caller == nullptr) return;
+    Tally& tally = finder_.FindOrAdd(
+        tallies, std::min<size_t>(caller->tag >> kTallyStartShift, start), call.function);
+    ++tally.count;
+    tally.time += call.duration();
+  }
+
+  void OnPlainEvent(const Thread&, std::span<const Call> stack, const Event& event) override {
+    events_.Add(stack, event);
+  }
+  void OnGap(const Gap& gap) override { events_.Add(gap); }
+
+  void Flush() {
+    calls_.Flush();
+    totals_.Flush();
+    events_.Flush();
+  }
+
+  // Keeps memory in step with the threads that have open calls.
+  void ForgetIdleThreads() {
+    if (tallies_.size() < forget_at_) return;
+    std::erase_if(tallies_, [](const auto& thread) { return thread.second.empty(); });
+    forget_at_ = 2 * tallies_.size() + 256;
+    recent_ = nullptr;
+  }
+
+  const Tallies& tallies() const { return tallies_; }
+  ChunkCounts counts() const { return {totals_.calls(), 0, events_.events(), events_.lost()}; }
+
+ private:
+  std::vector<Tally>& TalliesOf(const Thread& thread) {
+    if (recent_ == nullptr || recent_->first != thread.index) {
+      recent_ = &*tallies_.try_emplace(thread.index).first;
+    }
+    return recent_->second;
+  }
+
+  BatchSink& sink_;
+  CallRows calls_;
+  TotalRows totals_;
+  EventRows events_;
+  Tallies tallies_;
+  Tallies::value_type* recent_ = nullptr;
+  size_t forget_at_ = 0;
+  analysis::TallyFinder finder_;
+};
+
+struct EventCounter : EventVisitor {
+  bool OnEvents(std::span<const Event> batch) override {
+    events += batch.size();
+    return !on_events || on_events(batch);
+  }
+  bool OnGap(const Gap& gap) override { return !on_gap || on_gap(gap); }
+
+  std::function<bool(std::span<const Event>)> on_events;
+  std::function<bool(const Gap&)> on_gap;
+  uint64_t events = 0;
+};
+
+Load Read(ctf::Trace& trace, EventCounter& counter) {
+  ctf::ReadEvents(trace, {}, counter);
+  Load load{.finish_clock = trace.catalog.end_time, .events = counter.events};
+  if (trace.damage.empty()) return load;
+  load.damage = trace.damage.begin()->Message();
+  if (trace.damage.size() > 1)
+    load.damage += fmt::format(" (and {} more)", trace.damage.size() - 1);
+  return load;
+}
+
+void SendThreads(const ChunkNames& names, Uploader& uploader) {
+  std::vector<const decltype(Catalog::thread_names)::value_type*> threads;
+  threads.reserve(names.catalog.thread_names.size());
+  for (const auto& thread : names.catalog.thread_names) threads.push_back(&thread);
+  uploader.Add(Table::kThreads, threads.size(), [&](size_t i) {
+    const auto& [place, name] = *threads[i];
+    return std::tuple(names.day, names.process_ids[place.first], place.second,
+                      std::string_view(name));
+  });
+}
+
+}  // namespace
+
+Load Inspect(ctf::Trace& trace) {
+  EventCounter counter;
+  return Read(trace, counter);
+}
+
+void ChunkSender::SendClasses(const ChunkNames& names) {
+  if (sent_classes_.size() > kMaxSentClasses) sent_classes_.clear();
+  struct Row {
+    uint32_t index;
+    std::string name;
+    std::string note;
+  };
+  std::vector<Row> rows;
+  for (uint32_t i = 0; i < names.class_ids.size(); ++i) {
+    if (!sent_classes_.emplace(names.day, names.class_ids[i]).second) continue;
+    rows.push_back({i, names.catalog.classes[i].Name(), ClassNoteOf(names.catalog.classes[i])});
+  }
+  uploader_.Add(Table::kClasses, rows.size(), [&](size_t i) {
+    const EventClass& event = names.catalog.classes[rows[i].index];
+    const uint32_t function = names.functions.FunctionOf(rows[i].index);
+    return std::tuple(names.day, names.class_ids[rows[i].index],
+                      function != analysis::kNone ? names.function_ids[function] : 0,
+                      std::string_view(rows[i].name), std::string_view(event.signature),
+                      std::string_view(event.module), std::string_view(event.file), event.line,
+                      std::string_view(rows[i].note));
+  });
+}
+
+SentChunk ChunkSender::Send(const ChunkFile& file, ctf::Trace& trace, const Load* before,
+                            uint64_t min_duration) {
+  Catalog& catalog = trace.catalog;
+  ChunkNames names(catalog);
+  names.host = trace.chunks[0].host;
+  names.trace = file.trace;
+  names.day = static_cast<uint16_t>(names.Wall(catalog.end_time) / kDay);
+  names.process_ids.resize(catalog.processes.size());
+  for (const auto& [noted, index] : trace.chunks[0].process_indexes) {
+    names.process_ids[index] = ProcessId(file.trace, noted);
+  }
+  SendClasses(names);
+  SendThreads(names, uploader_);
+
+  std::optional<DecodedState> carried;
+  if (before != nullptr) carried = DecodeState(before->state, catalog, names);
+  BatchSink sink{names, uploader_, min_duration};
+  RowMaker rows(sink, carried ? std::move(carried->tallies) : Tallies());
+  const analysis::Selection everything(catalog);
+  analysis::CallBuilder builder(catalog, everything, rows);
+  builder.Restore(carried ? std::move(carried->open) : analysis::OpenCalls());
+
+  EventCounter counter;
+  counter.on_gap = [&](const Gap& gap) { return builder.OnGap(gap); };
+  counter.on_events = [&](std::span<const Event> events) {
+    builder.OnEvents(events);
+    builder.ForgetIdleThreads();
+    rows.ForgetIdleThreads();
+    return !uploader_.failure() && !patience_.is_stopping();
+  };
+  Load load = Read(trace, counter);
+  builder.Settle(catalog.end_time);
+  rows.Flush();
+  load.state = EncodeState(builder.Save(catalog.end_time, file.start_clock), rows.tallies(), names);
+  // What is still open shows as unfinished, until the next chunk says how it went on.
+  sink.is_provisional = true;
+  builder.Finish(catalog.end_time);
+  rows.Flush();
+
+  ChunkCounts counts = rows.counts();
+  for (const auto& batch : sink.batches) {
+    if (batch->table == Table::kCalls && !batch->is_provisional) counts.call_rows += batch->rows;
+  }
+  load.trace = file.trace;
+  load.chunk = file.chunk;
+  load.start_clock = file.start_clock;
+  load.min_duration = min_duration;
+  load.follows = carried ? before->chunk : 0;
+  load.follows_hash = before != nullptr ? before->state_hash : 0;
+  load.state_hash = Hash(load.state);
+  load.day = names.day;
+  load.host = names.host;
+  load.folder = file.folder;
+  load.start = names.Wall(catalog.start_time);
+  load.finish = names.Wall(catalog.end_time);
+  load.lost = counts.lost;
+  load.batches = std::move(sink.batches);
+  return {std::move(load), counts};
+}
+
+}  // namespace weft::fleet

@@ -1,0 +1,49 @@
+// Reads chunks, and sends their rows.
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+
+#include "ctf/trace.h"
+#include "fleet-load/chunk_files.h"
+#include "fleet-load/chunk_names.h"
+#include "fleet-load/loads.h"
+#include "fleet-load/uploader.h"
+
+namespace weft::fleet {
+
+struct ChunkCounts {
+  uint64_t calls = 0;  // Without those that are still open.
+  uint64_t call_rows = 0;
+  uint64_t plain_events = 0;
+  uint64_t lost = 0;
+};
+
+struct SentChunk {
+  Load load;  // Without its precedence. Its rows count once it is stored.
+  ChunkCounts counts;
+};
+
+class ChunkSender {
+ public:
+  ChunkSender(Uploader& uploader, const clickhouse::Patience& patience)
+      : uploader_(uploader), patience_(patience) {}
+
+  // Goes on from `before`, which has its state, if there is one. What it gives is not whole if the
+  // uploader has failed, or the loader is stopping.
+  SentChunk Send(const ChunkFile& file, ctf::Trace& trace, const Load* before,
+                 uint64_t min_duration);
+
+ private:
+  void SendClasses(const ChunkNames& names);
+
+  Uploader& uploader_;
+  const clickhouse::Patience& patience_;
+  std::set<std::pair<uint16_t, uint64_t>> sent_classes_;  // With their days.
+};
+
+// Reads a chunk without sending it, for its load's `events`, `finish_clock` and `damage`.
+Load Inspect(ctf::Trace& trace);
+
+}  // namespace weft::fleet

@@ -1,0 +1,296 @@
+"""Each call counts once, and nothing is lost, whatever happens to the loader and its server."""
+
+import itertools
+import os
+import shutil
+import signal
+import threading
+from pathlib import Path
+
+import fleets
+import sessions
+from fleets import Fleet, Proxy, Server, copy_chunks
+from recording import Process, run, wait_until
+from sessions import ctl, refused
+
+SCRIPT = ["work 9", "enter", "work 9", "|", "enter", "work 9", "|", "leave", "|", "leave", "work 9"]
+SECRET = "s3:cr'et é"
+ERROR = (
+    b"Code: 241, e.displayText() = DB::Exception: Memory limit exceeded, e.what() = DB::Exception\n"
+)
+
+
+def calls(fleet):
+    return {row["function"]: row["calls"] for row in fleet.ask("report") if row["calls"]}
+
+
+def all_calls():
+    return {row["function"]: row["calls"] for row in fleets.ask("report", "all") if row["calls"]}
+
+
+def loading_again(server, chunks):
+    fleet = Fleet(server, "again")
+    fleet.load("all")
+    rows = fleet.count("call_rows")
+    assert "loaded 0 chunks; 4 already loaded" in fleet.load("all")
+    assert "loaded 0 chunks" in fleet.load(copy_chunks(chunks[1:3], "copy"))
+    assert fleet.count("call_rows") == rows
+    fleet.check_all("all")
+
+
+def chunk_by_chunk(server, chunks):
+    """Each loader has only the server to tell it which calls are open."""
+    fleet = Fleet(server, "steps")
+    for chunk in chunks:
+        assert "1 deleted" in fleet.load(copy_chunks([chunk], "inbox"), "--delete")
+        assert not list(Path("inbox/archives").iterdir())
+        fleet.check_all(copy_chunks([chunk], "so-far"))
+    assert "loaded 0 chunks" in fleet.load("inbox")
+
+
+def any_order(server, chunks):
+    for number, order in enumerate(([3, 2, 1, 0], [0, 2, 3, 1], [1, 3, 0, 2])):
+        kept, deleted = Fleet(server, f"kept{number}"), Fleet(server, f"deleted{number}")
+        for index in order:
+            kept.load(copy_chunks([chunks[index]], f"kept{number}"))
+            deleted.load(copy_chunks([chunks[index]], "inbox"), "--delete")
+        kept.check_all("all")
+        # Calls across a chunk that came too late stay in two pieces, and count once.
+        assert calls(deleted) == all_calls()
+        deleted.load("all")
+        deleted.check_all("all")
+
+
+def lost_replies(server, chunks):
+    """The first answer to each statement is spoiled, after the server has done the work."""
+    seen, ways = set(), itertools.cycle([Proxy.DROP, (200, ERROR), (503, b"busy")])
+
+    def spoil(request):
+        if request.text in seen or not (request.text.startswith("/") or "count()" in request.text):
+            return None
+        seen.add(request.text)
+        request.forward()
+        return next(ways)
+
+    fleet = Fleet(server, "replies")
+    with Proxy(server, spoil) as proxy:
+        assert "trying again" in fleet.load("all", via=proxy)
+    assert fleet.count("call_rows") >= 2 * fleet.count("calls") and fleet.count("loads") == 8
+    fleet.check_all("all")
+
+
+def a_proxy_that_repeats_or_swallows(server, chunks):
+    acts = iter([lambda request: request.forward() and None, lambda request: (200, b"")])
+
+    def spoil(request):
+        return next(acts, lambda _: None)(request) if ".call_rows (day," in request.text else None
+
+    fleet = Fleet(server, "repeats")
+    with Proxy(server, spoil) as proxy:
+        assert fleet.load("all", via=proxy).count("sending them again") == 2
+    fleet.check_all("all")
+
+
+def killed_at_each_insert(server, chunks):
+    fleet = Fleet(server, "killed")
+    copy_chunks(chunks, "doomed")
+    for table in ("call_rows", "total_rows", "event_rows", "classes", "loads"):
+
+        def spoil(request):
+            if request.text.startswith("/") and f".{table} (" in request.text:
+                request.forward()
+                loader.signal(signal.SIGKILL)
+                return Proxy.DROP
+
+        with Proxy(server, spoil) as proxy:
+            words = ["tracectl", "load-fleet", "doomed", "--delete", *fleet.through(proxy)]
+            with Process(*words) as loader:
+                loader.finish(status=-signal.SIGKILL)
+        assert len(fleets.chunks_of("doomed")) == 4
+        assert calls(fleet) == (all_calls() if table == "loads" else {})
+    # As if it had been killed while deleting.
+    next(Path("doomed").rglob("channel0_0")).unlink()
+    assert "loaded 0 chunks; 4 already loaded; 4 deleted" in fleet.load("doomed", "--delete")
+    fleet.check_all("all")
+
+
+def two_at_once(server, chunks):
+    """Neither stores its loads until both have sent all their rows."""
+    fleet, both = Fleet(server, "two"), threading.Barrier(2)
+
+    def spoil(request):
+        if request.text.startswith("/") and ".loads (" in request.text:
+            both.wait(timeout=120)
+
+    with Proxy(server, spoil) as proxy:
+        words = ["tracectl", "load-fleet", *fleet.through(proxy)]
+        with Process(*words, "all") as one, Process(*words, copy_chunks(chunks, "twin")) as other:
+            assert "loaded 4 chunks" in one.finish() and "loaded 4 chunks" in other.finish()
+    assert fleet.count("loads") == 8 and fleet.count("chunks") == 4
+    fleet.check_all("all")
+
+
+def a_damaged_chunk(server, chunks):
+    fleet = Fleet(server, "damaged")
+    copy_chunks(chunks, "hurt")
+    folder = next(fleets.chunks_of("hurt")[1].rglob("metadata")).parent
+    stream = max(folder.glob("channel0_*"), key=lambda file: file.stat().st_size)
+    data = bytearray(stream.read_bytes())
+    data[len(data) // 2] ^= 1
+    stream.write_bytes(data)
+    for _ in range(2):
+        message = fleet.load("hurt", status=1)
+        assert stream.name in message and "tracectl repair" in message and "1 damaged" in message
+    fleet.check_all("hurt", status=1)
+    assert "1 damaged chunk" in ctl("report", *fleet.words).stderr
+    assert fleet.count("loads") == 4
+
+    shutil.copytree("hurt", "repaired")
+    ctl("repair", "repaired")
+    fleet.load("repaired")
+    fleet.check_all("repaired")
+    fleet.load("all")
+    fleet.check_all("all")
+    fleet.load("hurt")
+    fleet.check_all("all")
+
+    kept = Fleet(server, "damaged_kept")
+    (fleets.chunks_of("hurt")[3] / folder.relative_to(folder.parents[3]) / "metadata").write_text(
+        ""
+    )
+    message = kept.load("hurt", "--delete", status=1)
+    assert "cannot be loaded" in message and "2 deleted; 2 damaged" in message, message
+    assert [chunk.name for chunk in fleets.chunks_of("hurt")] == [chunks[1].name, chunks[3].name]
+
+
+def a_session_that_goes_on(server, chunks):
+    fleet = Fleet(server, "growing")
+    with sessions.Daemon(), Process("./shop") as program:
+        assert program.ask("enter") == "done"
+        fleets.start_session("growing", "-o", "growing")
+        wait_until(lambda: sessions.process_count("growing") == 1)
+        program.ask("work 5")
+        assert "1 still being recorded" in fleet.load("growing", "--delete")
+        for _ in range(2):
+            ctl("stop")
+            assert "deleted" not in fleet.load("growing", "--delete")
+            fleet.check_all("growing")
+            ctl("start")
+            wait_until(lambda: sessions.process_count("growing") == 1)
+            program.ask("work 5")
+        ctl("rotate")
+        program.finish()
+        ctl("destroy")
+    fleet.load("growing")
+    fleet.check_all("growing")
+
+
+def an_error_after_status_200(server, chunks):
+    fleet = Fleet(server, "again")
+
+    def spoil(request):
+        if "sum(calls)" in request.text:
+            # The server's own, after more rows than it buffers.
+            request.body = b"SELECT number, throwIf(number = 2000000) FROM system.numbers"
+            del request.headers["Content-Length"]
+            status, body = request.forward()
+            assert status == 200
+            return status, body
+
+    with Proxy(server, spoil) as proxy:
+        done = ctl("report", *fleet.through(proxy), status=1)
+    assert not done.stdout and "after it had begun to answer" in done.stderr, done.stderr
+    with Proxy(server, lambda r: (200, ERROR) if r.text.startswith("/") else None) as proxy:
+        message = Fleet(server, "late").load("all", "--retry-for", "0", via=proxy, status=1)
+    assert "Memory limit exceeded" in message and not calls(Fleet(server, "late"))
+    with Proxy(server, lambda _: (200, b"<html>Welcome</html>")) as proxy:
+        assert "does not answer as ClickHouse" in fleet.load("all", via=proxy, status=1)
+
+
+def a_newer_schema(server, chunks):
+    fleet = Fleet(server, "newer")
+    fleet.load(copy_chunks(chunks[:1], "future"))
+    server.sql("INSERT INTO newer.schema_version VALUES (2, '')")
+    assert "newer schema, version 2" in fleet.load("future", "--delete", status=1)
+    assert "newer schema, version 2" in refused("report", *fleet.words)
+    assert fleets.chunks_of("future")
+    server.sql("CREATE TABLE default.events (n UInt8) ENGINE = Memory")
+    assert "default.events" in Fleet(server, "default").load("future", status=1)
+
+
+def passwords_and_tls(server, chunks):
+    words = ["--clickhouse", f"https://localhost:{server.https_port}", "--database", "secure"]
+    assert "--tls-ca" in refused("load-fleet", "all", *words)
+    words += ["--tls-ca", "cert.pem"]
+    wrong = dict(os.environ, CLICKHOUSE_USER="loader", CLICKHOUSE_PASSWORD="hunter2")
+    message = refused("load-fleet", "all", *words, env=wrong)
+    assert "refused the user or the password" in message and "hunter2" not in message
+    Path("credentials").write_text(f"\ufeffloader:{SECRET}\r\n")
+    ctl("load-fleet", "all", *words, "--credentials", "credentials", env=wrong)
+    right = dict(wrong, CLICKHOUSE_PASSWORD=SECRET)
+    assert ctl("report", *words, env=right).stdout == ctl("report", "all").stdout
+    viewer = dict(os.environ, CLICKHOUSE_USER="viewer")
+    assert ctl("report", *words, env=viewer).stdout and ctl("slowest", *words, env=viewer).stdout
+    message = refused("load-fleet", "all", *Fleet(server, "readonly").words, env=viewer)
+    assert "does not let this user" in message
+    message = refused("report", "--clickhouse", server.url.replace("//", "//loader:hunter2@"))
+    assert "--credentials" in message and "hunter2" not in message
+    with Proxy(server, lambda _: (500, f"Code: 62. no {SECRET} here".encode())) as proxy:
+        assert "no *** here" in refused("report", "--clickhouse", proxy.url, env=right)
+    assert "hunter2" not in (server.folder / "server.log").read_text(errors="replace")
+
+
+def a_server_that_is_down(server, chunks):
+    fleet = Fleet(server, "down")
+    server.kill()
+    message = fleet.load(
+        copy_chunks(chunks, "waiting"), "--delete", "--retry-for", "0.3s", status=1
+    )
+    assert "gave up" in message and server.url in message and len(fleets.chunks_of("waiting")) == 4
+    assert "check that it runs" in refused("slowest", *fleet.words)
+    with Process("tracectl", "load-fleet", "waiting", "--retry-for", "4m", *fleet.words) as loader:
+        assert "trying again" in loader.popen.stderr.readline()
+        server.start()
+        loader.finish()
+    fleet.check_all("all")
+
+
+def secure(server):
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", "key.pem"]
+    name = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
+    run("openssl", "req", "-x509", *key, *name, "-out", "cert.pem")
+    (server.https_port,) = fleets.free_ports(1)
+    server.configure(
+        "config",
+        f"""<https_port>{server.https_port}</https_port><openSSL><server>
+        <certificateFile>../cert.pem</certificateFile><privateKeyFile>../key.pem</privateKeyFile>
+        <verificationMode>none</verificationMode></server></openSSL>""",
+    )
+    rest = "<networks><ip>127.0.0.1</ip></networks><quota>default</quota>"
+    server.configure(
+        "users",
+        f"""<profiles><viewer><readonly>1</readonly></viewer></profiles><users>
+        <loader><password>{SECRET}</password><profile>default</profile>{rest}</loader>
+        <viewer><password/><profile>viewer</profile>{rest}</viewer></users>""",
+    )
+    return server
+
+
+def main():
+    folder = fleets.enter()
+    chunks = fleets.record_chunks("all", fleets.build_shop(), SCRIPT)
+    tests = [
+        loading_again,
+        chunk_by_chunk,
+        any_order,
+        lost_replies,
+        a_proxy_that_repeats_or_swallows,
+    ]
+    tests += [killed_at_each_insert, two_at_once, a_damaged_chunk, a_session_that_goes_on]
+    tests += [an_error_after_status_200, a_newer_schema, passwords_and_tls, a_server_that_is_down]
+    with secure(Server("server")) as server:
+        fleets.run_all(tests, server, chunks)
+    shutil.rmtree(folder)
+
+
+main()
