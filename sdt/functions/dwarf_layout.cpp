@@ -22,6 +22,7 @@ class LayoutBuilder {
     out_.is_complex = die.Number(DW_AT_encoding) == DW_ATE_complex_float;
     out_.size = SizeOf(die).value_or(0);
     out_.alignment = Add(die, 0);
+    out_.possible_alignment = std::min(out_.possible_alignment, out_.size & -out_.size);
     out_.has_stated_alignment = die.HasOwn(DW_AT_alignment);
     if (passing) out_.is_by_reference = passing == DW_CC_pass_by_reference;
     if (out_.is_by_reference) out_.is_known = true;
@@ -58,6 +59,7 @@ class LayoutBuilder {
                                : die.tag() == DW_TAG_array_type ? AddArray(die, offset, *size)
                                                                 : AddScalar(die, offset, *size);
     --depth_;
+    out_.possible_alignment = std::max({out_.possible_alignment, alignment, Peel(type).alignment});
     return std::max(alignment, Peel(type).alignment);
   }
 
@@ -117,6 +119,7 @@ class LayoutBuilder {
         // then.
         out_.is_irregular |=
             *bits / 8 % own != 0 && Resolve(child.type()).tag() != DW_TAG_base_type;
+        out_.possible_alignment = std::max(out_.possible_alignment, own);
         is_packed |= *bits / 8 % own != 0;
         alignment = std::max(alignment, own);
       }

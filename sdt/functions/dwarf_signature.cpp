@@ -74,16 +74,20 @@ class EntryLocations {
 
   EntryLocations(const Die& function, const CodeMap& code, bool any_register)
       : entry_(code.entry().address), any_register_(any_register), prologue_(EntryCfa()) {
-    for (const isa::Instruction* one : code.FirstRun()) {
-      if (one->flow == isa::Flow::kNext) prologue_.Step(*one);
-    }
     std::optional<Dwarf_Attribute> base = function.Attribute(DW_AT_frame_base);
     Dwarf_Op* operations = nullptr;
     size_t count = 0;
-    if (!base || dwarf_getlocation(&*base, &operations, &count) != 0 || count != 1) return;
-    if (operations->atom == DW_OP_call_frame_cfa) frame_base_ = 0;
-    const std::optional<isa::Register> one = RegisterOf(*operations, DW_OP_reg0, DW_OP_regx);
-    if (one && one != kMachine.stack_pointer) frame_base_ = prologue_.DistanceFromCfa(*one);
+    std::optional<isa::Register> frame;
+    if (base && dwarf_getlocation(&*base, &operations, &count) == 0 && count == 1) {
+      if (operations->atom == DW_OP_call_frame_cfa) frame_base_ = 0;
+      frame = RegisterOf(*operations, DW_OP_reg0, DW_OP_regx);
+    }
+    for (const isa::Instruction* one : code.FirstRun()) {
+      if (one->flow == isa::Flow::kNext) prologue_.Step(*one);
+      // At once, since a function without branches goes on to take its frame down.
+      if (!frame_base_ && frame && frame != kMachine.stack_pointer)
+        frame_base_ = prologue_.DistanceFromCfa(*frame);
+    }
   }
 
   Found Read(const Die& parameter, uint64_t size) {
@@ -280,9 +284,10 @@ bool Contradicts(const EntryLocations::Found& found, const Placement& usual) {
   if (found.is_from_store || found.is_constant || usual.pieces.empty()) return false;
   if (found.place.is_by_address != usual.is_by_address) return false;
   return std::ranges::any_of(found.place.pieces, [&](const isa::Piece& piece) {
-    return !piece.from.in_memory && std::ranges::any_of(usual.pieces, [&](const isa::Piece& other) {
-      return other.offset == piece.offset &&
-             (other.from.in_memory || other.from.base != piece.from.base);
+    return std::ranges::any_of(usual.pieces, [&](const isa::Piece& other) {
+      if (other.offset != piece.offset) return false;
+      return piece.from.in_memory ? other.from.in_memory && other.from.offset != piece.from.offset
+                                  : other.from.in_memory || other.from.base != piece.from.base;
     });
   });
 }

@@ -205,6 +205,10 @@ bool IsTextCharacter(const Die& type) {
 
 Die DwarfTypes::Defined(const Die& type) {
   if (!type.IsRecord() || !type.HasOwn(DW_AT_declaration)) return type;
+  // Clang leaves the parts of std::string to the library, and its layout is known without them.
+  if (type.name() == "allocator<char>" ||
+      index_.Parent(type).name().starts_with("basic_string<char,"))
+    return type;
   const auto [found, is_new] = definitions_.try_emplace(type.id());
   // In C, structs of one name in two units need not be the same.
   const int language = dwarf_srclang(type.Unit().raw());

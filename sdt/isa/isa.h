@@ -146,6 +146,8 @@ struct Layout {
   bool has_stated_alignment = false;
   uint64_t size = 0;
   uint64_t alignment = 1;
+  // Debug information does not say what is packed, so its true alignment can be as high as this.
+  uint64_t possible_alignment = 1;
   std::vector<Leaf> leaves;  // Its scalars. Only those of a small type are all here.
 };
 inline constexpr uint64_t kMaxLayoutSize = 64;

@@ -491,7 +491,7 @@ CallPlacement PlaceCall(std::span<const Layout> parameters, const Layout& result
       if (is_wide_integer && integers < std::size(kArguments)) break;
       // A packed struct is aligned less than its members, and debug information does not show it.
       const uint64_t alignment = std::max<uint64_t>(type.alignment, 8);
-      if (stack % alignment != 0 &&
+      if (stack % std::max(alignment, type.possible_alignment) != 0 &&
           (is_wide_integer || (type.is_aggregate && !type.has_stated_alignment))) {
         is_stack_known = false;
       }

@@ -104,7 +104,15 @@ class OddCode(unittest.TestCase):
         for program in self.programs:
             found = self.traced(program, "FILE:windows")[0][1]
             for name, value in {"a": 1, "b": 2, "c": ord("c"), "d": "d", "e": 5}.items():
-                self.assertIn(found[name], [value] + [UNAVAILABLE] * ("clang" in program), program)
+                self.assertIn(
+                    found[name], [value] + [UNAVAILABLE] * (program == "./clang-O2"), program
+                )
+
+    def test_an_alignment_that_is_in_doubt(self):
+        for program in self.programs:
+            outer = self.traced(program, "FILE:padded")[0][1]["outer"]
+            right = [(4, 6)] + [(UNAVAILABLE, UNAVAILABLE)] * (program == "./clang-O2")
+            self.assertIn((outer["first"], outer["last"]), right, program)
 
     def test_sdt_probes_are_within_the_call(self):
         inside = ("inside", {"arg1": 6})

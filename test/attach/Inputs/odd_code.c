@@ -39,11 +39,28 @@ KEPT long choose(long n) {
   // clang-format on
 }
 
+// Nothing says that the inner one is packed, so the outer one seems to be.
+struct __attribute__((packed)) inner {
+  __int128 wide;
+};
+struct outer {
+  char first;
+  struct inner inner;
+  __int128 last;
+};
+struct odd_size {
+  long words[3];
+};
+KEPT void padded(struct odd_size before, struct outer outer) {
+  total = before.words[0] + outer.first + (long)outer.last;
+}
+
 // Clang's callers leave the first out, and pass the second in its place.
 __attribute__((noinline)) static void shortened(long unused, long n) { total = n; }
 
 int main(int count, char** words) {
   windows(count, 2, 'c', "d", 5);
+  padded((struct odd_size){{1, 2, 3}}, (struct outer){4, {5}, 6});
   marked(count + 5);
   total = choose(count + 2);
   shortened((long)words, count + 6);
