@@ -60,6 +60,8 @@ BASH_BODY = r"""
       ! @NAME@_value "$word" || wants=$word
     elif [[ -z $command || $command == help ]] && @HAS_COMMANDS@; then
       command=$word
+    elif [[ $command == stm ]]; then
+      command="stm $word"
     else
       @NAME@_command
       [[ -z $runs ]] || break
@@ -85,6 +87,11 @@ BASH_BODY = r"""
 """
 
 
+def first_words(program: Command) -> list[Command]:
+    """Leaves out those with two words, such as `stm drain`, whose first is a command too."""
+    return [inner for inner in program.commands if " " not in inner.name]
+
+
 def bash_offers(option: Option) -> str:
     return shlex.join([*option.choices, *(f"@{kind}" for kind in kinds_of(option))])
 
@@ -103,7 +110,7 @@ def bash(program: Command) -> str:
             pattern = f"'{key} '[{place}-9]" if option.repeatable else f"'{key} {place}'"
             values.append(f"    {pattern}) offers=({bash_offers(option)}) ;;")
     if program.commands:
-        names = shlex.join([*(inner.name for inner in program.commands), "help", "version"])
+        names = shlex.join([*(inner.name for inner in first_words(program)), "help", "version"])
         values.append(f"    ' 0' | 'help 0') offers=({names}) ;;")
     body = BASH_BODY.replace("@NAME@", name).replace(
         "@HAS_COMMANDS@", str(bool(program.commands)).lower()
@@ -176,13 +183,16 @@ def zsh(program: Command) -> str:
     lines += [
         zsh_arguments([*own, "(-):command:->command", "(-)*::argument:->rest"], "") + " && return"
     ]
-    described = [shlex.quote(f"{inner.name}:{inner.summary}") for inner in program.commands]
+    described = [shlex.quote(f"{inner.name}:{inner.summary}") for inner in first_words(program)]
     lines += ["local -a known=(", *(f"  {word}" for word in described), ")"]
     lines += ["if [[ $state == command || $words[1] == help ]]; then"]
-    lines += ["  _describe command known", "  return", "fi", "case $words[1] in"]
+    lines += ["  _describe command known", "  return", "fi"]
+    lines += ["if [[ $words[1] == stm ]] && ((CURRENT > 2)); then"]
+    lines += ['  words=("stm $words[2]" "${(@)words[3,-1]}")', "  ((--CURRENT))", "fi"]
+    lines += ["case $words[1] in"]
     for inner in program.commands:
         lines += [
-            f"  {inner.name})",
+            f"  {shlex.quote(inner.name)})",
             zsh_arguments(list(zsh_specifications(inner)), "    ") + " ;;",
         ]
     return "\n".join([*lines, "esac", ""])

@@ -29,11 +29,11 @@ def main() -> None:
     everything = [programs.ask(path, emulator) for path in arguments.programs]
     for program in everything:
         related = ["weft-cc", *(other.name for other in everything if other is not program)]
-        related += [f"{program.name}-{inner.name}" for inner in program.commands]
+        related += [inner.page_name(program.name) for inner in program.commands]
         write(share / f"man/man1/{program.name}.1", roff.page(program, "", version, related))
         for inner in program.commands:
             page = roff.page(inner, program.name, version, [program.name])
-            write(share / f"man/man1/{program.name}-{inner.name}.1", page)
+            write(share / f"man/man1/{inner.page_name(program.name)}.1", page)
         write(share / "bash-completion/completions" / program.name, completion.bash(program))
         # Debian's zsh looks in the second under /usr, and every zsh in the first under /usr/local.
         for folder in ("site-functions", "vendor-completions"):

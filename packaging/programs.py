@@ -36,6 +36,9 @@ class Command:
     runs_command: bool = False
     commands: list["Command"] = field(default_factory=list)
 
+    def page_name(self, owner: str) -> str:
+        return f"{owner} {self.name}".strip().replace(" ", "-")
+
     @property
     def flags(self) -> list[Option]:
         return [option for option in self.options if not option.is_positional]

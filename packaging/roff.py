@@ -44,7 +44,7 @@ def paragraphs(text: str) -> Iterator[str]:
 
 def page(command: Command, owner: str, version: str, related: list[str]) -> str:
     """`owner` is the program that the command is part of, if any."""
-    name = f"{owner}-{command.name}" if owner else command.name
+    name = command.page_name(owner)
     words = [f"\\fB{escaped(f'{owner} {command.name}'.strip())}\\fR", "[\\fIOPTIONS\\fR]"]
     words += [f"[{value_of(option)}]" for option in command.positionals]
     if command.commands:

@@ -5,7 +5,8 @@ include(CheckCXXSourceCompiles)
 set(WEFT_OTHER_CPUS auto CACHE STRING
   "Other CPUs to build libweft for: a list of i386 and aarch64, or auto for all that can be")
 
-set(weft_flags_i386 -D_FILE_OFFSET_BITS=64)
+# With so few registers, unrolled loops are only longer.
+set(weft_flags_i386 -D_FILE_OFFSET_BITS=64 -fno-unroll-loops)
 # libgcc's atomics choose their instructions in a constructor, and lack branch target marks.
 set(weft_flags_aarch64 -ffixed-x18 -mbranch-protection=standard -mno-outline-atomics)
 set(weft_target_i386 -m32)

@@ -14,6 +14,7 @@
 #include "runtime/shared_file.h"
 #include "runtime/slots.h"
 #include "runtime/waiting.h"
+#include "writer/writer.h"
 
 // Weak, so that libc is the only library named, and an older one serves.
 #pragma weak __rseq_offset
@@ -130,6 +131,7 @@ bool EnsureOwnMemory() {
     const ScopedSetup setup;
     if (!setup || weft_process.control != nullptr) return weft_process.control != nullptr;
     LeaveParentsFile();
+    stm::LeaveParentsChannels();
     if (!MoveToNewFile(abi::kForked | (parent->traits & abi::kBornFiltered))) {
       weft_process.gave_up = true;
       UnshareModules();
@@ -158,6 +160,7 @@ void RegisterModule(abi::Module* module) {
 void UnregisterModule(abi::Module* module) {
   if (weft_image.control == nullptr) return;
   const ScopedSetup setup;
+  if (setup) stm::EndBlocks();
   RemoveModule(*module);
 }
 

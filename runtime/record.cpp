@@ -13,6 +13,7 @@
 #include "runtime/plan_runner.h"
 #include "runtime/slots.h"
 #include "runtime/waiting.h"
+#include "writer/writer.h"
 
 namespace weft::runtime {
 namespace {
@@ -251,7 +252,9 @@ Verdict Admit(const Hit& hit, const SlotView& view, Capture& capture) {
   CpuPort port{{view.config.clock}, CurrentCpu(weft_rseq_offset)};
   if (port.cpu >= view.cpu_rings || weft_thread.mode != ThreadMode::kOwn || size > view.capacity ||
       ring::TryAppend(RingAt(view, port.cpu), port, record, size) != Outcome::kDone) [[unlikely]] {
-    Deliver(view, slot, record, size);
+    // A slot that sends to the STM has no ring for any CPU.
+    stm::TakesEvents(view) ? stm::Send(hit, view, slot, record, start - sizeof *record)
+                           : Deliver(view, slot, record, size);
   }
 }
 

@@ -85,8 +85,10 @@ struct ThreadState {
   uint32_t locked_ring;  // The one used last.
   uintptr_t lock_frame;  // Of its outermost write under a lock, or 0.
   uintptr_t stack_top;
-  uintptr_t stack_low;       // All from here to the top has been found readable.
-  uint32_t no_rseq_area[4];  // Stands in where libc has none.
+  uintptr_t stack_low;                  // All from here to the top has been found readable.
+  uint32_t no_rseq_area[4];             // Stands in where libc has none.
+  uint16_t stm_lanes[abi::kSlotCount];  // Those used last.
+  uint32_t stm_refusal;                 // Names the beat at which it last got none.
 };
 
 extern "C" ProcessState weft_process;

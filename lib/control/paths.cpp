@@ -76,6 +76,12 @@ std::string SavedSessionsFolder() {
   return (config.empty() ? UsersHome() + "/.config" : config) + "/weft/sessions";
 }
 
+std::string CacheFolder() {
+  if (std::string home = Home(); !home.empty()) return home;
+  const std::string cache = Variable("XDG_CACHE_HOME");
+  return (cache.empty() ? UsersHome() + "/.cache" : cache) + "/weft";
+}
+
 // LTTng's, since scripts look for their traces there.
 std::string TracesFolder() {
   std::string home = Home();

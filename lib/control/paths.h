@@ -20,6 +20,8 @@ std::string DaemonFolder();
 Result<> PrepareDaemonFolder(const std::string& folder);
 
 std::string SavedSessionsFolder();
+// For large files that need not last.
+std::string CacheFolder();
 // Where sessions write unless told otherwise.
 std::string TracesFolder();
 // For a folder's name: "20261225-105435", in local time.

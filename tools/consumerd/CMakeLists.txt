@@ -1,7 +1,7 @@
 add_executable(weft-consumerd daemon.cpp kernel_domain.cpp main.cpp presence.cpp)
 weft_expose_headers(weft-consumerd PRIVATE)
 target_compile_definitions(weft-consumerd PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(weft-consumerd PRIVATE weft_attach weft_sdt weft_service)
+target_link_libraries(weft-consumerd PRIVATE weft_attach weft_sdt weft_service weft_stm_consumer)
 install(TARGETS weft-consumerd DESTINATION bin)
 foreach(scope system user)
   install(FILES ${scope}.service DESTINATION lib/systemd/${scope} RENAME weft-consumerd.service)

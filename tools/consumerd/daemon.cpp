@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include "consumer/stm_hardware.h"
 #include "consumerd/kernel_domain.h"
 #include "consumerd/presence.h"
 #include "control/paths.h"
@@ -28,13 +29,18 @@ Result<std::unique_ptr<SessionOutput>> OpenOutput(const control::SessionConfig& 
   return net::OpenRelay(target, session.name);
 }
 
+Result<std::unique_ptr<recording::Hardware>> OpenHardware(const std::string& folder) {
+  WEFT_TRY_VALUE(hardware, stm::StmHardware::StartIfOn(stm::State(folder)));
+  return std::move(hardware);
+}
+
 }  // namespace
 
 Daemon::Daemon(recording::SignalWatch signals)
     : signals_(std::move(signals)),
       folder_(control::DaemonFolder()),
       processes_(poller_, folder_),
-      user_(processes_, finder_),
+      user_(processes_, finder_, [this] { return OpenHardware(folder_); }),
       kernel_(MakeKernelDomain()),
       server_(poller_, folder_),
       service_(processes_, user_, {{user_, *kernel_}, OpenOutput, Log}, server_) {}

@@ -31,11 +31,17 @@ add_executable(tracectl
   slowest_command.cpp
   snapshot_command.cpp
   status_commands.cpp
+  stm_commands.cpp
+  stm_convert_command.cpp
+  stm_drain_command.cpp
+  stm_schema_command.cpp
+  stm_selftest_command.cpp
   top_command.cpp
   track_commands.cpp
   tree_command.cpp
   trigger_commands.cpp
   trigger_parser.cpp
+  use_hardware_command.cpp
   watch_command.cpp
 )
 weft_expose_headers(tracectl PRIVATE)
@@ -52,6 +58,9 @@ target_link_libraries(tracectl PRIVATE
   weft_follow
   weft_net
   weft_sdt
+  weft_stm_consumer
+  weft_stm_converter
+  weft_stm_selftest
   weft_store
 )
 install(TARGETS tracectl DESTINATION bin)

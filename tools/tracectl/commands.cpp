@@ -3,6 +3,7 @@
 #include "tracectl/export_command.h"
 #include "tracectl/reading_command.h"
 #include "tracectl/session_command.h"
+#include "tracectl/stm_commands.h"
 
 namespace weft::tracectl {
 
@@ -32,6 +33,7 @@ std::vector<std::unique_ptr<Command>> AllCommands() {
   AddSaveCommands(commands);
   AddTriggerCommands(commands);
   commands.push_back(MakeWatchCommand());
+  AddStmCommands(commands);
   return commands;
 }
 

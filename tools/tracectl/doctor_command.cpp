@@ -2,6 +2,8 @@
 
 #include "attach/checkup.h"
 #include "base/terminal_text.h"
+#include "consumer/checkup.h"
+#include "control/paths.h"
 #include "schema/value_json.h"
 #include "tracectl/commands.h"
 
@@ -17,7 +19,10 @@ class Doctor : public Command {
   }
 
   Result<int> Run() override {
-    const attach::Checkup checkup = attach::CheckMachine();
+    attach::Checkup checkup = attach::CheckMachine();
+    for (const auto& [state, topic, detail, fix] :
+         stm::CheckBoard(stm::State(control::DaemonFolder())))
+      checkup.findings.push_back({static_cast<attach::Finding::State>(state), topic, detail, fix});
     for (const attach::Finding& finding : checkup.findings) {
       constexpr const char* kStates[] = {"ok", "limited", "missing"};
       const char* state = kStates[static_cast<size_t>(finding.state)];

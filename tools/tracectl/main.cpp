@@ -76,6 +76,13 @@ int Main(std::vector<std::string> words) {
     words.emplace_back("--help");
   }
   if (place < words.size() && words[place] == "version") words = {"--version"};
+  const std::vector<std::unique_ptr<Command>> commands = AllCommands();
+  // A name may have two words, as `stm drain` does.
+  if (place + 1 < words.size() &&
+      std::ranges::count(commands, words[place] + " " + words[place + 1], &Command::name) != 0) {
+    words[place] += " " + words[place + 1];
+    words.erase(words.begin() + place + 1);
+  }
   const std::string name = place < words.size() ? words[place] : "-";
   if (const auto json =
           std::find(words.begin(), words.begin() + std::min(place, words.size()), "--json");
@@ -83,10 +90,9 @@ int Main(std::vector<std::string> words) {
     words.insert(words.begin() + place + 1, "--json");
   }
 
-  const std::vector<std::unique_ptr<Command>> commands = AllCommands();
   Command* chosen = nullptr;
   for (const auto& command : commands) {
-    CLI::App* parser = app.add_subcommand(command->name(), command->summary());
+    CLI::App* parser = app.add_subcommand("", command->summary())->name(command->name());
     if (command->name() != name) continue;
     chosen = command.get();
     parser->footer(command->Details());

@@ -6,6 +6,9 @@
 #include "analysis/slow_call_filter.h"
 #include "attach/recorded_probes.h"
 #include "base/units.h"
+#include "consumer/stm_hardware.h"
+#include "control/paths.h"
+#include "net/address.h"
 #include "recording/clock_map.h"
 #include "recording/launch.h"
 #include "recording/record_command.h"
@@ -92,6 +95,7 @@ class Record : public Command {
       return runnable.error().system_code == ENOENT ? 127 : 126;
     }
     FillOptions();
+    WEFT_TRY(UseHardware());
     if (!words_.empty()) probes_.command = words_[0];
     WEFT_TRY_VALUE(attacher, probes_.specs.empty() ? std::unique_ptr<recording::Attacher>()
                                                    : attach::MakeAttacher(probes_, options_));
@@ -101,8 +105,13 @@ class Record : public Command {
                                 : recording::RecordCommand(words_, options_, attacher.get()));
     progress_.Clear();
     if (summary.error) PrintMessage(summary.error->message + "; the recording ended there");
-    const std::string why = summary.why_empty.empty() ? "" : ": " + summary.why_empty;
-    PrintMessage(fmt::format("{} in {}{}", Describe(summary.totals), output_.location(), why));
+    const bool has_sent = stm_ != nullptr && stm_->sent() != 0;
+    const std::string why = summary.why_empty.empty() || has_sent ? "" : ": " + summary.why_empty;
+    if (stm_ == nullptr || summary.totals.events != 0)
+      PrintMessage(fmt::format("{} in {}{}", Describe(summary.totals), output_.location(), why));
+    if (stm_ != nullptr) {
+      PrintMessage(DescribeSent(summary.totals) + (has_sent ? "; " + stm_->NextStep() : why));
+    }
     return summary.status == 0 && summary.error ? 1 : summary.status;
   }
 
@@ -121,6 +130,29 @@ class Record : public Command {
       return Fail("--overwrite writes only at the end, so give it or --live, not both");
     WEFT_TRY(CheckBufferSize(buffer_size_));
     return {};
+  }
+
+  Result<> UseHardware() {
+    WEFT_TRY_VALUE(hardware, stm::StmHardware::StartIfOn(stm::State(control::DaemonFolder())));
+    if (hardware == nullptr) return {};
+    const char* refused = min_duration_                                        ? "--min-duration"
+                          : options_.contexts.Has(ContextType::kCallstackUser) ? "callstack-user"
+                          : net::IsRelayUrl(output_.location())                ? "a relay"
+                                                                               : nullptr;
+    if (refused != nullptr) {
+      return Fail(
+          "{} needs the events here, but they go to {}; first run `tracectl use-hardware none`",
+          refused, hardware->settings().Name());
+    }
+    if (block_ || discard_) hardware->SetGuaranteed(block_);
+    stm_ = std::move(hardware);
+    options_.hardware = stm_.get();
+    return {};
+  }
+
+  std::string DescribeSent(const SinkTotals& totals) const {
+    return fmt::format("{} events, {} lost, sent to {}", stm_->sent(), totals.lost,
+                       stm_->settings().Name());
   }
 
   void FillOptions() {
@@ -149,6 +181,7 @@ class Record : public Command {
       PrintMessage(text);
     };
     options_.on_progress = [this](const SinkTotals& totals) {
+      if (stm_ != nullptr) return progress_.Update(DescribeSent(totals));
       progress_.Update(overwrite_ ? "keeping the newest events; Ctrl-C writes them"
                                   : Describe(totals));
     };
@@ -169,6 +202,7 @@ class Record : public Command {
   bool discard_ = false;
   bool overwrite_ = false;
   attach::RecordedProbes probes_;
+  std::unique_ptr<stm::StmHardware> stm_;
   recording::Options options_;
   sdt::ProcModuleFinder finder_;
   ProgressLine progress_;

@@ -1,0 +1,6 @@
+add_subdirectory(writer)
+add_subdirectory(capture)
+add_subdirectory(model)
+add_subdirectory(consumer)
+add_subdirectory(converter)
+add_subdirectory(selftest)

@@ -1,0 +1,94 @@
+#include "converter/stp_decoder.h"
+
+#include <opencsd/c_api/opencsd_c_api.h>
+
+#include <algorithm>
+#include <new>
+#include <utility>
+
+namespace weft::stm {
+
+struct StpDecoder::Callback {
+  static void PassData(PacketHandler& handler, const ocsd_stm_pkt& packet, uint8_t bits,
+                       uint64_t value) {
+    handler.OnData({value, packet.timestamp, packet.channel, packet.master, bits,
+                    packet.pkt_has_marker != 0, packet.pkt_has_ts != 0});
+  }
+
+  static void Take(StpDecoder& decoder, const ocsd_stm_pkt& packet) {
+    PacketHandler& handler = decoder.handler_;
+    switch (packet.type) {
+      case STM_PKT_D32:
+        return PassData(handler, packet, 32, packet.payload.D32);
+      case STM_PKT_D64:
+        return PassData(handler, packet, 64, packet.payload.D64);
+      case STM_PKT_D16:
+        return PassData(handler, packet, 16, packet.payload.D16);
+      case STM_PKT_D8:
+        return PassData(handler, packet, 8, packet.payload.D8);
+      case STM_PKT_D4:
+        return PassData(handler, packet, 4, packet.payload.D8 & 15);
+      case STM_PKT_FLAG:
+        return PassData(handler, packet, 0, 0);
+      case STM_PKT_ASYNC:
+        decoder.is_in_sync_ = true;
+        return handler.OnSync();
+      case STM_PKT_FREQ:
+        return handler.OnFrequency(packet.payload.D32);
+      case STM_PKT_GERR:
+      case STM_PKT_MERR:
+        return handler.OnBreak(Break::kOverflow);
+      case STM_PKT_NOTSYNC:
+      case STM_PKT_BAD_SEQUENCE:
+      case STM_PKT_RESERVED:
+        if (std::exchange(decoder.is_in_sync_, false)) handler.OnBreak(Break::kGarbage);
+        return;
+      default:
+        return;
+    }
+  }
+
+  static ocsd_datapath_resp_t Run(const void* decoder, ocsd_datapath_op_t operation,
+                                  ocsd_trc_index_t /*index*/, const void* packet) {
+    if (operation == OCSD_OP_DATA) {
+      Take(*static_cast<StpDecoder*>(const_cast<void*>(decoder)),
+           *static_cast<const ocsd_stm_pkt*>(packet));
+    }
+    return OCSD_RESP_CONT;
+  }
+};
+
+void StpDecoder::Start() {
+  // Without this, it goes on after a reserved opcode, and invents packets.
+  constexpr int kFlags = OCSD_CREATE_FLG_PACKET_PROC | OCSD_OPFLG_PKTPROC_UNSYNC_ON_BAD_PKTS;
+  const ocsd_stm_cfg config{};
+  unsigned char id = 0;
+  tree_ = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
+  if (tree_ == nullptr ||
+      ocsd_dt_create_decoder(tree_, OCSD_BUILTIN_DCD_STM, kFlags, &config, &id) != OCSD_OK ||
+      ocsd_dt_attach_packet_callback(tree_, id, OCSD_C_API_CB_PKT_SINK,
+                                     reinterpret_cast<void*>(&Callback::Run), this) != OCSD_OK) {
+    throw std::bad_alloc();
+  }
+}
+
+void StpDecoder::Feed(Bytes bytes) {
+  while (!bytes.empty()) {
+    if (tree_ == nullptr) Start();
+    uint32_t taken = 0;
+    const ocsd_datapath_resp_t response = ocsd_dt_process_data(
+        tree_, OCSD_OP_DATA, 0, std::min<size_t>(bytes.size(), 1 << 20), bytes.data(), &taken);
+    if (OCSD_DATA_RESP_IS_FATAL(response)) {
+      handler_.OnBreak(Break::kGarbage);
+      End();
+    }
+    bytes = bytes.subspan(std::clamp<size_t>(taken, 1, bytes.size()));
+  }
+}
+
+void StpDecoder::End() {
+  if (tree_ != nullptr) ocsd_destroy_dcd_tree(std::exchange(tree_, nullptr));
+  is_in_sync_ = false;
+}
+
+}  // namespace weft::stm

@@ -1,0 +1,82 @@
+#include "converter/timeline.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace weft::stm {
+namespace {
+
+constexpr uint64_t kLongestTick = 100'000;
+constexpr double kGoodEnough = 1e-5;
+
+double Difference(uint64_t to, uint64_t from) {
+  return static_cast<double>(static_cast<int64_t>(to - from));
+}
+
+uint64_t Moved(uint64_t time, double by) {
+  const auto step = static_cast<int64_t>(std::clamp(by, -0x1p61, 0x1p61));
+  return step < 0 ? time - std::min<uint64_t>(time, -step) : time + step;
+}
+
+}  // namespace
+
+void Timeline::AssumeRate(double nanos_per_tick, double error) {
+  if (error >= rate_error_) return;
+  rate_ = nanos_per_tick;
+  rate_error_ = error;
+}
+
+void Timeline::Calibrate(const Pair& pair) {
+  if (anchor_ && pair.time > anchor_->time) {
+    const double ticks = Difference(pair.stamp.ticks, anchor_->stamp.ticks);
+    const double span = Difference(pair.time, anchor_->time);
+    const double error = static_cast<double>(pair.spread + anchor_->spread) / span + 1 / ticks;
+    // One that disagrees with a good rate spans a reset or a pause of the counter, or is damaged.
+    const bool agrees =
+        rate_ == 0 || std::abs(span / ticks / rate_ - 1) < 4 * (error + rate_error_) + 1e-3;
+    if (ticks > 0 && agrees && error < std::max(rate_error_, kGoodEnough)) {
+      rate_ = span / ticks;
+      rate_error_ = error;
+    }
+    if (ticks < 0 || !agrees) anchor_.reset();
+    if (!agrees) rate_error_ *= 2;
+  }
+  if (!anchor_ || pair.spread < anchor_->spread / 8) anchor_ = pair;
+}
+
+void Timeline::AddPair(const Stamp& stamp, uint64_t time, uint64_t spread) {
+  Pair pair{stamp, time + spread / 2, spread};
+  if (last_ && stamp.ticks == last_->stamp.ticks &&
+      time > last_->time + last_->spread + kLongestTick)
+    has_stopped_ = true;
+  Calibrate(pair);
+  // As far as the pair allows, the map goes straight on.
+  if (last_ && rate_ > 0) pair.time = std::clamp(TimeOf(stamp), time, time + spread);
+  before_ = last_;
+  last_ = pair;
+  slope_ = 0;
+  if (!before_ || pair.time < before_->time) return;
+  const double ticks = Difference(stamp.ticks, before_->stamp.ticks);
+  const double steps = ticks != 0 ? ticks : Difference(stamp.ordinal, before_->stamp.ordinal);
+  if (steps > 0) slope_ = Difference(pair.time, before_->time) / steps;
+}
+
+uint64_t Timeline::TimeOf(const Stamp& stamp) const {
+  if (!last_) return 0;
+  const Stamp& last = last_->stamp;
+  if (slope_ > 0 && stamp.ordinal <= last.ordinal && stamp.ticks <= last.ticks &&
+      stamp.ticks >= before_->stamp.ticks) [[likely]] {
+    if (last.ticks == before_->stamp.ticks)
+      return Moved(before_->time, Difference(stamp.ordinal, before_->stamp.ordinal) * slope_);
+    return Moved(before_->time, Difference(stamp.ticks, before_->stamp.ticks) * slope_) + stamp.tie;
+  }
+  const auto distance = [&stamp](const Pair& pair) {
+    return std::abs(Difference(stamp.ticks, pair.stamp.ticks));
+  };
+  const Pair& near = before_ && distance(*before_) < distance(*last_) ? *before_ : *last_;
+  if (stamp.ticks == near.stamp.ticks || rate_ == 0)
+    return Moved(near.time, Difference(stamp.ordinal, near.stamp.ordinal));
+  return Moved(near.time, Difference(stamp.ticks, near.stamp.ticks) * rate_) + stamp.tie;
+}
+
+}  // namespace weft::stm

@@ -1,0 +1,50 @@
+// Maps the hardware's timestamps to CLOCK_MONOTONIC, by the clock pairs in marks. One map serves
+// all channels. It only looks at the last two pairs, so a damaged timestamp harms little.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace weft::stm {
+
+// When a record began.
+struct Stamp {
+  uint64_t ticks = 0;
+  uint64_t ordinal = 0;  // Counts records. Where the counter has stopped, it stands in for that.
+  uint32_t tie = 0;      // How many records just before it have the same ticks.
+};
+
+class Timeline {
+ public:
+  // The clock was between `time` and `time` + `spread` at `stamp`.
+  void AddPair(const Stamp& stamp, uint64_t time, uint64_t spread);
+  // For a stamp from since the pair before the last. 0 before any pair.
+  uint64_t TimeOf(const Stamp& stamp) const;
+
+  // Used until pairs give a better one.
+  void AssumeRate(double nanos_per_tick, double error);
+  // 0 if unknown.
+  double nanos_per_tick() const { return rate_; }
+  double rate_error() const { return rate_error_; }
+  // Whether the counter has stood still for longer than any that runs.
+  bool has_stopped() const { return has_stopped_; }
+
+ private:
+  struct Pair {
+    Stamp stamp;
+    uint64_t time = 0;
+    uint64_t spread = 0;
+  };
+
+  void Calibrate(const Pair& pair);
+
+  std::optional<Pair> anchor_;  // An early one, with a small spread.
+  std::optional<Pair> before_;
+  std::optional<Pair> last_;
+  double slope_ = 0;  // From `before_` to `last_`: by tick or, if they have the same, by record.
+  double rate_ = 0;
+  double rate_error_ = 1e9;
+  bool has_stopped_ = false;
+};
+
+}  // namespace weft::stm
