@@ -11,7 +11,7 @@ include("${CMAKE_CURRENT_LIST_DIR}/WeftInstrument.cmake")
 
 function(_weft_import_targets)
   _weft_prefix(prefix)
-  _weft_library_folder(folder)
+  _weft_library_folder(folder "")
   add_library(Weft::headers INTERFACE IMPORTED GLOBAL)
   set_target_properties(Weft::headers PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${prefix}/include")
 

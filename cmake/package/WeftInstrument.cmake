@@ -2,6 +2,8 @@
 #                 [INCLUDE glob...] [EXCLUDE glob...] [LIST file...] [CALLS glob...]
 #                 [STATIC] [LTTNG_UST])
 
+include("${CMAKE_CURRENT_LIST_DIR}/WeftLink.cmake")
+
 # Only the languages that the target has sources in need the right compiler.
 function(_weft_check_compilers target)
   _weft_clang_versions(versions)
@@ -92,41 +94,15 @@ function(_weft_plugin_options out)
   set(${out} "${options}" PARENT_SCOPE)
 endfunction()
 
-# Through properties, as target_link_libraries() would have to match the project's own use of it.
-# No target of Weft's is named, so that install(EXPORT) works as before.
-function(_weft_link target static)
-  _weft_prefix(prefix)
-  _weft_library_folder(folder)
-  if(NOT EXISTS "${folder}/libweft.a" AND NOT TARGET weft_compiler)
-    message(FATAL_ERROR "Weft has no runtime for this target in ${folder}. Install one there.")
-  endif()
-  set(flags "${CMAKE_EXE_LINKER_FLAGS};${CMAKE_C_FLAGS};${CMAKE_CXX_FLAGS}")
-  foreach(property LINK_FLAGS LINK_OPTIONS LINK_LIBRARIES)
-    get_target_property(value ${target} ${property})
-    list(APPEND flags "${value}")
-  endforeach()
-
-  set(library -lweft)
-  set(options "-L${folder}")
-  if(static OR TARGET weft_compiler)  # What is installed must not need the build folder.
-    set(library -l:libweft.a)
-  elseif(NOT folder STREQUAL "/usr/lib" AND NOT flags MATCHES "-static-pie")
-    list(APPEND options "SHELL:-Xlinker -rpath -Xlinker \"${folder}\"")
-  endif()
-  set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES ${library})
-  set_property(TARGET ${target} APPEND PROPERTY LINK_OPTIONS ${options})
-  get_target_property(type ${target} TYPE)
-  if(type MATCHES "^(STATIC|OBJECT)_LIBRARY$")
-    set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES ${library})
-    set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_OPTIONS ${options})
-  endif()
-endfunction()
-
 function(_weft_use_lttng_headers target)
   _weft_prefix(prefix)
   set(tree "${prefix}/lib/weft/lttng-ust")
   target_include_directories(${target} BEFORE PRIVATE "${tree}/include")
   target_link_options(${target} BEFORE PRIVATE "-L${tree}/lib")
+  get_target_property(type ${target} TYPE)
+  if(type MATCHES "^(STATIC|OBJECT)_LIBRARY$")  # Its -llttng-ust is searched for by its users.
+    _weft_append_libraries(${target} "-L\"${tree}/lib\"")
+  endif()
 endfunction()
 
 function(weft_instrument)
@@ -160,7 +136,9 @@ function(weft_instrument)
     target_compile_options(${target} PRIVATE ${options})
     target_include_directories(${target} SYSTEM PUBLIC
       "$<BUILD_INTERFACE:${prefix}/lib/weft/include>")
-    _weft_link(${target} ${arg_STATIC})
+    if(arg_STATIC)
+      set_property(TARGET ${target} PROPERTY WEFT_STATIC TRUE)
+    endif()
     if(arg_LTTNG_UST)
       _weft_use_lttng_headers(${target})
     endif()
@@ -169,4 +147,6 @@ function(weft_instrument)
     endif()
     set_property(TARGET ${target} PROPERTY WEFT_INSTRUMENTED TRUE)
   endforeach()
+  set_property(GLOBAL PROPERTY WEFT_HAS_INSTRUMENTED TRUE)
+  _weft_link_at_the_end()
 endfunction()
