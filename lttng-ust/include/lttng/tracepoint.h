@@ -5,21 +5,37 @@
 #ifndef WEFT_LTTNG_TRACEPOINT_H_
 #define WEFT_LTTNG_TRACEPOINT_H_
 
-/* Programs rely on getting these from here. */
+/* Programs, and the expressions of their fields, rely on getting these from here. */
 #include <assert.h>
 #include <dlfcn.h>
+#include <errno.h>
+#include <float.h>
+#include <limits.h>
+#include <lttng/ust-api-compat.h>
+#include <lttng/ust-compiler.h>
+#include <lttng/ust-config.h>
 #include <lttng/ust-version.h>
 #include <lttng/weft-events.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/types.h>
 #include <unistd.h>
 
-#ifndef caa_likely
+#if __has_include(<urcu/compiler.h>) && __has_include(<urcu/config.h>)
+#include <urcu/compiler.h>
+#include <urcu/system.h>
+#elif !defined(caa_likely)
 #define caa_likely(x) __builtin_expect(!!(x), 1)
 #define caa_unlikely(x) __builtin_expect(!!(x), 0)
+#define CAA_ARRAY_SIZE(array) (sizeof(array) / sizeof *(array))
 #endif
+
+#define LTTNG_UST_TRACEPOINT_NAME_LEN_MAX 256
 
 /* clang-format off */
 enum {
@@ -113,7 +129,7 @@ enum {
   WEFT_UST_SEQUENCE_(WEFT_UST_TEXT_ | WEFT_UST_NOWRITE_, __VA_ARGS__)
 /* clang-format on */
 
-#if !defined(LTTNG_UST_COMPAT_API_VERSION) || LTTNG_UST_COMPAT_API_VERSION == 0
+#if LTTNG_UST_COMPAT_API(0)
 #define WEFT_UST_OLD_NAMES_ 1
 #include <lttng/weft-old-names.h>
 #endif
