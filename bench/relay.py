@@ -22,7 +22,7 @@ from lttng import Lttng
 BUFFERS = ["--subbuf-size=1M", "--num-subbuf=8", "--blocking-timeout=inf"]
 SENDERS, STALLED = 500, 100
 CROWD_SECONDS = 3
-LIVE_TIMER = 0.2
+LIVE_TIMER = 0.1
 
 
 @dataclass

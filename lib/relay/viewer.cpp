@@ -41,6 +41,7 @@ class Viewer final : public Peer {
       WEFT_TRY_VALUE(count, connection().Read(room));
       received_.append(room, room + count);
     }
+    if (is_sender()) return Fail("this is the live port, for viewers; send to the control port");
     Bytes rest = ctf::TextBytes(received_);
     WEFT_TRY_VALUE(request, TakeRequest(rest));
     if (!request) return false;
@@ -56,6 +57,12 @@ class Viewer final : public Peer {
                   kMajor);
     Postpone(attachments_.empty() && !has_session_ ? shared().settings.timeout : kViewerTimeout);
     return !received_.empty();
+  }
+
+  bool is_sender() const { return received_ == wire::Greeting(wire::Port::kControl); }
+
+  std::string Farewell(std::string_view text) override {
+    return is_sender() ? received_ + wire::EncodeFrame(wire::Refusal{std::string(text)}) : "";
   }
 
   bool is_overrun() const {

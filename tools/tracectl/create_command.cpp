@@ -37,6 +37,9 @@ class Create : public SessionCommand {
                                   .live_timer = uint64_t{where_.relay.live_timer_us} * 1000};
     WEFT_TRY(store::CheckName(config.name));
     if (!url_.empty() && !where_.place.empty()) return Fail("give --output or --set-url, not both");
+    if (!url_.empty() && url_.find('/') == std::string::npos)
+      return Fail("'{0}' is not a URL; write net://{0} for a relay, or give a folder with -o",
+                  url_);
     if (!url_.empty()) where_.place = url_;
     if (snapshot_ && config.live_timer != 0) return Fail("give --snapshot or --live, not both");
     const bool is_given = !where_.place.empty() || !where_.relay.control_url.empty();

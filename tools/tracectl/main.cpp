@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "base/units.h"
 #include "tracectl/commands.h"
 #include "tracectl/describe.h"
 
@@ -45,6 +46,21 @@ size_t SkipOptions(const CLI::App& app, const std::vector<std::string>& words, s
     start += option != nullptr && option->get_items_expected_min() > 0 ? 2 : 1;
   }
   return std::min(start, words.size());
+}
+
+// LTTng takes `--live 1000` for `--live=1000`, though any other word after it is a session's name.
+void JoinLiveTimer(Command& command, const CLI::App& app, size_t start,
+                   std::vector<std::string>& words) {
+  if (app.get_option_no_throw("--live") == nullptr) return;
+  const size_t end =
+      command.TrailingWords() != nullptr ? SkipOptions(app, words, start) : words.size();
+  for (size_t i = start; i < end && i + 1 < words.size(); ++i) {
+    const std::string& next = words[i + 1];
+    if (words[i] != "--live" || !(ParseDuration(next) || ParseDuration(next + "us"))) continue;
+    words[i] += "=" + next;
+    words.erase(words.begin() + i + 1);
+    return;
+  }
 }
 
 // Moves the words that `command` reads by itself out of `words`, so that they are never read as
@@ -97,6 +113,7 @@ int Main(std::vector<std::string> words) {
     chosen = command.get();
     parser->footer(command->Details());
     for (const Option& option : command->Options()) Bind(*parser, option);
+    JoinLiveTimer(*command, *parser, place + 1, words);
     SplitOffTrailingWords(*command, *parser, place + 1, words);
   }
   if (chosen == nullptr && !name.starts_with('-')) {

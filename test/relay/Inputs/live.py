@@ -76,7 +76,7 @@ def from_start_to_end(work, puppet):
     """Each event is shown before the next is made, though the other streams are idle."""
     library = build_library(work / "late.so", "late")
     with Relay(work) as relay:
-        with launch(puppet, f"{relay.url}/s", "--live=100000", "-e", "work:entry") as recorder:
+        with launch(puppet, f"{relay.url}/s", "--live", "100ms", "-e", "work:entry") as recorder:
             recorder.ask("pid")
             with viewers(work, relay, "s") as started:
                 count = 0

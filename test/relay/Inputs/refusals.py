@@ -137,6 +137,8 @@ def bad_bytes(work, puppet):
             data.sendall(step)
             assert words.encode() in read_to_end(control) and words.encode() in read_to_end(data)
             relay.await_log(words)
+        live = f"net://127.0.0.1:{relay.ports['live']}"
+        assert "this is the live port" in record(puppet, live, 1, status=1)
         with connect(relay, "live") as viewer:
             viewer.sendall(junk)
             relay.await_log("does not speak LTTng's live protocol")

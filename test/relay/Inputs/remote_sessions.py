@@ -129,7 +129,7 @@ def limits_on_files(work, puppet):
 
 def live_from_before_the_start(work, puppet):
     with Relay(work) as relay:
-        ctl("create", "v", "--set-url", relay.url, "--live=100000")
+        assert "100.00 ms" in ctl("create", "--live", "100000", "v", "--set-url", relay.url).stdout
         with viewers(work, relay, "v") as started:
             ctl("enable-event", "-u", TICK)
             ctl("start")
@@ -183,6 +183,7 @@ def mistakes(work, puppet):
     (work / "wrong").write_text("wrong")
     with Relay(work, "--token-file", work / "right", "--disallow-clear") as relay:
         create = ["create", "m", "--set-url", relay.url, "--token-file"]
+        assert "write net://localhost" in refused("create", "m", "--set-url", "localhost")
         assert "the token is wrong" in refused(*create, work / "wrong")
         begin("m", relay.url, "--token-file", work / "right")
         run(puppet, input="tick 5\n")
