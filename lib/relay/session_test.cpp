@@ -148,6 +148,52 @@ TEST(Session, ARelayThatDiesAtRandomStoresEachEventOnce) {
   }
 }
 
+// Takes whatever the session has for a viewer.
+void View(const Attachment& attachment) {
+  for (const auto& feed : attachment.feeds) {
+    std::vector<wire::viewer::StreamRecord> streams;
+    feed->AnnounceStreams(streams);
+    attachment.context->has_new_streams = false;
+    while (!feed->TakeMetadata().empty()) continue;
+    for (const wire::viewer::StreamRecord& stream : streams) {
+      while (feed->NextIndex(stream.id).status == wire::viewer::IndexStatus::kOk &&
+             !attachment.context->has_new_streams) {
+      }
+    }
+  }
+}
+
+TEST(Session, DamagedStepsAreRefusedOrStoredInItsOwnFolder) {
+  for (uint32_t seed = 0; seed < 40; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    const TemporaryFolder temp;
+    const Settings settings{.output = temp / "out"};
+    SessionTable table(settings);
+    bool is_fresh = false;
+    const wire::Hello hello{.session_id = std::string(16, 'i'), .host = "h", .name = "s"};
+    SessionEntry& entry = *table.Load(hello, is_fresh).value();
+    uint64_t next_id = 1;
+    const auto attachment = entry.session->Attach(next_id, seed % 4 < 2, true);
+    uint64_t accepted = 0;
+    for (std::string step : WriteScript(seed).steps) {
+      // Most of what can be wrong is in the numbers at the start.
+      const size_t span = random() % 2 == 0 ? step.size() : std::min<size_t>(step.size(), 52);
+      if (accepted > 5 && random() % 4 == 0)
+        step[wire::kFrameHeaderSize + random() % (span - wire::kFrameHeaderSize)] = random();
+      if (accepted > 5 && random() % 40 == 0) step[4] = random() % wire::TypeOf<wire::Close>();
+      accepted += entry.session->Apply({ctf::TextBytes(step)}) ? 1 : 0;
+    }
+    View(*attachment);
+    entry.session->Commit(true);
+    EXPECT_EQ(entry.session->stored_steps(), accepted);
+    table.Remove(entry, /*forget=*/false);
+    EXPECT_EQ(table.Load(hello, is_fresh).value()->session->stored_steps(), accepted);
+    EXPECT_FALSE(is_fresh);
+    EXPECT_EQ(std::distance(fs::directory_iterator(temp / "out/h"), {}), 1);
+  }
+}
+
 TEST(Folders, NoSessionLandsInOrOnAnother) {
   const TemporaryFolder temp;
   const Settings settings{.output = temp / ""};

@@ -224,7 +224,7 @@ Result<Snapshot> Session::TakeSnapshot(const control::SnapshotOutput& overrides,
       !target.destination.is_relay() && !trouble.empty())
     return Fail("the snapshot is not whole: {}", trouble);
   WEFT_TRY(output->Close(now));
-  const Snapshot snapshot{output, folder, cause};
+  Snapshot snapshot{output, folder, cause};
   sending_snapshots_.push_back(snapshot);
   AnnounceSnapshots();
   return snapshot;

@@ -211,7 +211,8 @@ void FolderOutput::Archive(const ChunkSpan& chunk) {
     }
     std::string place = trace->subfolder();
     for (int number = 2;
-         std::ranges::find(moves_, staging + "/" + place, &Move::to) != moves_.end(); ++number) {
+         std::ranges::find(moves_, fmt::format("{}/{}", staging, place), &Move::to) != moves_.end();
+         ++number) {
       place = Numbered(trace->subfolder(), number);
     }
     moves_.push_back({folder, fmt::format("{}/{}", staging, place)});

@@ -12,7 +12,7 @@ inline constexpr const char* kSubfolder = "ust/uid/0/64-bit";
 
 class TestSession {
  public:
-  TestSession(SessionOutput& output, uint32_t seed, ChannelInfo channel = {0, "channel0"})
+  TestSession(SessionOutput& output, uint32_t seed, const ChannelInfo& channel = {0, "channel0"})
       : sink(std::move(output.OpenTrace(kSubfolder, 1000).value())), random_(seed) {
     EXPECT_TRUE(sink->DeclareChannel(channel));
   }

@@ -21,7 +21,7 @@ with Daemon(), open("followed", "w") as out:
             ctl("destroy")
     assert follower.returncode == 0
 
-# babeltrace2 keeps a descriptor for each chunk, and would add one for each of its streams if it took
+# babeltrace2 keeps a descriptor for each chunk, and would add one for each stream if it took
 # them for different traces.
 limit = len(list(work.glob("s/archives/*"))) + 64
 resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
