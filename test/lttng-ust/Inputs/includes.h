@@ -2,7 +2,7 @@
 #undef TRACEPOINT_PROVIDER
 #define TRACEPOINT_PROVIDER p
 #undef TRACEPOINT_INCLUDE
-#define TRACEPOINT_INCLUDE "includes.h"
+#define TRACEPOINT_INCLUDE "Inputs/includes.h"
 
 #if !defined(INCLUDES_H) || defined(TRACEPOINT_HEADER_MULTI_READ)
 #define INCLUDES_H
