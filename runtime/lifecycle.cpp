@@ -25,8 +25,9 @@ extern "C" int __register_atfork(void (*prepare)(), void (*parent)(), void (*chi
 
 namespace weft::runtime {
 
-ProcessState weft_process;
-ImageState weft_image;
+// A constructor of their own would run after a static program's modules have registered.
+constinit ProcessState weft_process{};
+constinit ImageState weft_image{};
 constinit thread_local ThreadState weft_thread{};
 intptr_t weft_rseq_offset;
 
