@@ -141,6 +141,7 @@ void ProbeSource::FollowFiles(bool is_held) {
       return true;
     });
     if (written.empty()) continue;
+    for (auto& [pid, process] : watched_) process.seen_files.clear();
     closer_.Wait();
     Notice(fmt::format("{} has been written to, so its old probes are removed", written));
   }

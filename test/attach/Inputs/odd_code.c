@@ -40,18 +40,18 @@ KEPT long choose(long n) {
 }
 
 // Nothing says that the inner one is packed, so the outer one seems to be.
-struct __attribute__((packed)) inner {
+struct __attribute__((packed)) Inner {
   __int128 wide;
 };
-struct outer {
+struct Outer {
   char first;
-  struct inner inner;
+  struct Inner inner;
   __int128 last;
 };
-struct odd_size {
+struct OddSize {
   long words[3];
 };
-KEPT void padded(struct odd_size before, struct outer outer) {
+KEPT void padded(struct OddSize before, struct Outer outer) {
   total = before.words[0] + outer.first + (long)outer.last;
 }
 
@@ -60,7 +60,7 @@ __attribute__((noinline)) static void shortened(long unused, long n) { total = n
 
 int main(int count, char** words) {
   windows(count, 2, 'c', "d", 5);
-  padded((struct odd_size){{1, 2, 3}}, (struct outer){4, {5}, 6});
+  padded((struct OddSize){{1, 2, 3}}, (struct Outer){4, {5}, 6});
   marked(count + 5);
   total = choose(count + 2);
   shortened((long)words, count + 6);

@@ -51,7 +51,8 @@ int main(void) {
       for (int i = 0; i < 3; ++i) pthread_create(&threads[i], NULL, ticks, (void*)number);
       for (int i = 0; i < 3; ++i) pthread_join(threads[i], NULL);
     } else if (!strcmp(word, "fork")) {
-      if ((answer = fork()) == 0) _exit((int)tick(number, "child"));
+      answer = fork();
+      if (answer == 0) _exit((int)tick(number, "child"));
       waitpid((pid_t)answer, NULL, 0);
     } else if (!strcmp(word, "vfork")) {
       if ((answer = vfork()) == 0) _exit((int)tick(number, "child"));  // NOLINT
