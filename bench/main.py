@@ -19,6 +19,7 @@ import readers
 import sessions
 import relay
 import startup
+import stm
 from harness import Bench
 
 SUITES: dict[str, Callable[[Bench], None]] = {
@@ -35,6 +36,7 @@ SUITES: dict[str, Callable[[Bench], None]] = {
     "projects": projects.measure,
     "cpus": cpus.measure,
     "attach": attach.measure,
+    "stm": stm.measure,
 }
 
 

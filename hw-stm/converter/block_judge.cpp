@@ -62,8 +62,10 @@ size_t BlockJudge::Deliver(Block& block, const Mark& owner, std::span<HeldEvent>
   // The marks around them hold a damaged timestamp in check.
   const uint64_t latest = closing != nullptr ? closing->time + closing->spread : INT64_MAX;
   uint64_t time = account.time;
-  for (HeldEvent& event : events)
-    event.time = time = std::max(time + 1, std::min(event.time, latest));
+  for (HeldEvent& event : events) {
+    time = std::max(time + 1, event.is_timed_by_order ? event.time : std::min(event.time, latest));
+    event.time = time;
+  }
   if (first > account.count)
     handler_.OnGap(owner.image, account.time, events[0].time, first - account.count);
   handler_.OnEvents(owner, events, block.words.data());
@@ -168,12 +170,11 @@ void BlockJudge::EndAtEnd(Block& block, uint32_t channel) {
   if (last != nullptr) handler_.OnMark(last->mark);
   const size_t delivered = Settle(block, {last != nullptr ? &last->mark : nullptr, false,
                                           last != nullptr && last->is_last_owner});
-  // No later count will tell of these.
+  // No later count will tell of these, and they may be copies, or another lane's.
   if (opening && block.events.size() > delivered &&
       !last_marks_.contains({opening->image, opening->lane})) {
     const uint64_t begin = accounts_[{opening->image, opening->lane}].time;
-    handler_.OnGap(opening->image, begin, std::max(begin, block.events.back().time),
-                   block.events.size() - delivered);
+    handler_.OnGap(opening->image, begin, std::max(begin, block.events.back().time), 0);
   }
   Clear(block);
 }

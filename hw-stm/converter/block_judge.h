@@ -25,6 +25,7 @@ struct HeldEvent {
   uint32_t sum = 0;     // Of the block, up to its end.
   bool follows_break = false;
   bool may_be_garbage = false;
+  bool is_timed_by_order = false;
 };
 
 // The events of a channel since its last mark.

@@ -23,6 +23,8 @@ class Capture {
   static Result<Capture> Open(const CaptureFile& file, Notes& notes);
 
   Result<> Read(PacketHandler& handler) const;
+  // Whether damage to the file would be noticed.
+  bool is_checked() const { return has_chunks_; }
 
  private:
   // Gives the bytes of the trace, until `take` returns false.

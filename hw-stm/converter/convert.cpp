@@ -218,15 +218,15 @@ Result<SinkTotals> Convert(Conversion conversion, const OpenOutput& open) {
   notes.modules.merge(own.modules);
   if (conversion.wants_packets) return ConvertPackets(conversion, captures, open);
 
-  const ParserOptions options{conversion.ignored_masters,
-                              notes.source && notes.source->masters_differ,
-                              LastMarksOf(notes, is_drained)};
+  const ParserOptions options{
+      conversion.ignored_masters, notes.source && notes.source->masters_differ,
+      LastMarksOf(notes, is_drained), std::ranges::all_of(captures, &Capture::is_checked)};
   Survey survey(notes, options);
   Timeline& guess = survey.parser().timeline();
   if (conversion.hertz != 0) guess.AssumeRate(1e9 / static_cast<double>(conversion.hertz), 1e-4);
   WEFT_TRY(ReadAll(captures, survey.parser()));
-  survey.parser().Finish();
   WEFT_TRY(CheckSurvey(survey, conversion));
+  survey.parser().Finish();
   uint64_t start_time = *survey.start_time;
   if (survey.first_event && guess.TimeOf(*survey.first_event) != 0 && !is_drained)
     start_time = std::min(start_time, guess.TimeOf(*survey.first_event));
@@ -245,6 +245,8 @@ Result<SinkTotals> Convert(Conversion conversion, const OpenOutput& open) {
   parser.Finish();
   const uint64_t end_time = writer.Finish(is_drained);
 
+  if (parser.timeline().has_stopped() || parser.timeline().nanos_per_tick() == 0)
+    conversion.on_rough_times();
   std::vector<std::string> notices = NoticesOf(parser, counts_are_exact);
   if (writer.has_met_model() || (notes.source && notes.source->is_model))
     notices.insert(notices.begin(), kModelNotice);
@@ -257,7 +259,8 @@ Result<SinkTotals> ConvertToFolder(Conversion conversion, const std::string& fol
   return Convert(
       std::move(conversion), [&](uint64_t start_time, const Notes& notes) -> Result<Output> {
         // Its times are another machine's, or another boot's.
-        ctf::TraceNote trace{.uuid = ctf::DescribeTrace(0).uuid, .start_time = start_time};
+        ctf::TraceNote trace{
+            .uuid = ctf::DescribeTrace(0).uuid, .host = "unknown", .start_time = start_time};
         trace.boot_id = trace.uuid;
         if (const std::optional<SourceNote>& source = notes.source) {
           trace.host = source->host;

@@ -15,6 +15,8 @@ struct Conversion {
   uint64_t hertz = 0;  // 0 if unknown.
   bool wants_packets = false;
   std::function<void(const std::string&)> on_notice = [](const std::string&) {};
+  // The timestamps were of no use, so times are only estimates. A notice says so too.
+  std::function<void()> on_rough_times = [] {};
 };
 
 // Called once the captures are known to have something to convert.

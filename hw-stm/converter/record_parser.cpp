@@ -171,6 +171,7 @@ void RecordParser::Complete(Channel& channel) {
 
   channel.is_open = false;
   channel.tick.reset();
+  last_completed_ = &channel;
   channel.sum = SumOf(channel.sum, words);
   if (!std::exchange(channel.is_untimed, true)) untimed_.push_back(&channel);
   if (!std::exchange(channel.is_since_sync, true)) {
@@ -232,6 +233,7 @@ void RecordParser::GiveTimes() {
     for (std::vector<HeldEvent>& events = channel->block.events; channel->timed < events.size();
          ++channel->timed) {
       events[channel->timed].time = timeline_.TimeOf(events[channel->timed].stamp);
+      events[channel->timed].is_timed_by_order = timeline_.is_standing();
     }
     channel->is_untimed = false;
   }
@@ -259,7 +261,12 @@ void RecordParser::OnBreak(Break kind) {
   ++(kind == Break::kOverflow ? overflows_ : breaks_);
   if (!before_break_ && !is_start) before_break_ = last_stamp_;
   after_break_.reset();
-  if (kind == Break::kOverflow) return;
+  if (kind == Break::kOverflow) {
+    if (!options_.is_checked && last_completed_ != nullptr &&
+        !last_completed_->block.events.empty())
+      last_completed_->block.events.back().may_be_garbage = true;
+    return;
+  }
   for (Channel* channel : since_sync_) {
     std::vector<HeldEvent>& events = channel->block.events;
     for (size_t i = channel->before_sync; kind == Break::kGarbage && i < events.size(); ++i)

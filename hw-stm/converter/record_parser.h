@@ -26,6 +26,8 @@ struct ParserOptions {
   // Where hardware chooses the master, a thread that migrates goes on under another.
   bool masters_differ = false;
   std::vector<LastMark> last_marks;
+  // The bytes have checksums, so an overflow is not garbage that only looks like one.
+  bool is_checked = false;
 };
 
 class RecordParser : public PacketHandler {
@@ -88,6 +90,7 @@ class RecordParser : public PacketHandler {
   Channel* last_channel_ = nullptr;
   std::vector<Channel*> untimed_;
   std::vector<Channel*> since_sync_;
+  Channel* last_completed_ = nullptr;
   size_t held_words_ = 0;
   Stamp last_stamp_;
   // Channels hear of these at their next packet, so that a break costs the same however many.

@@ -52,6 +52,10 @@ void Timeline::AddPair(const Stamp& stamp, uint64_t time, uint64_t spread) {
   Calibrate(pair);
   // As far as the pair allows, the map goes straight on.
   if (last_ && rate_ > 0) pair.time = std::clamp(TimeOf(stamp), time, time + spread);
+  // The order of records is then all that there is, and times must keep it.
+  if (last_ && stamp.ticks == last_->stamp.ticks)
+    pair.time =
+        std::max(pair.time, Moved(last_->time, Difference(stamp.ordinal, last_->stamp.ordinal)));
   before_ = last_;
   last_ = pair;
   slope_ = 0;
@@ -66,8 +70,10 @@ uint64_t Timeline::TimeOf(const Stamp& stamp) const {
   const Stamp& last = last_->stamp;
   if (slope_ > 0 && stamp.ordinal <= last.ordinal && stamp.ticks <= last.ticks &&
       stamp.ticks >= before_->stamp.ticks) [[likely]] {
-    if (last.ticks == before_->stamp.ticks)
-      return Moved(before_->time, Difference(stamp.ordinal, before_->stamp.ordinal) * slope_);
+    if (is_standing()) {
+      const double steps = Difference(stamp.ordinal, before_->stamp.ordinal);
+      return Moved(before_->time, steps > 0 ? steps * slope_ : steps);
+    }
     return Moved(before_->time, Difference(stamp.ticks, before_->stamp.ticks) * slope_) + stamp.tie;
   }
   const auto distance = [&stamp](const Pair& pair) {

@@ -26,6 +26,8 @@ class Timeline {
   // 0 if unknown.
   double nanos_per_tick() const { return rate_; }
   double rate_error() const { return rate_error_; }
+  // Whether the last two pairs have the same ticks.
+  bool is_standing() const { return before_ && before_->stamp.ticks == last_->stamp.ticks; }
   // Whether the counter has stood still for longer than any that runs.
   bool has_stopped() const { return has_stopped_; }
 

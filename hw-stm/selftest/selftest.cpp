@@ -78,8 +78,11 @@ Result<bool> RunSelftest(const Selftest& selftest) {
   CheckingSink sink;
   SourceNote source;
   Words notices;
+  bool has_timestamps = true;
   const Result<SinkTotals> converted = Convert(
-      {.files = {{raw}}, .on_notice = [&](const std::string& text) { notices.push_back(text); }},
+      {.files = {{raw}},
+       .on_notice = [&](const std::string& text) { notices.push_back(text); },
+       .on_rough_times = [&] { has_timestamps = false; }},
       [&](uint64_t start_time, const Notes& notes) {
         source = notes.source.value_or(source);
         return Output{sink, [&sink](const Gap& gap) { (void)sink.WriteGap(gap); }, start_time};
@@ -104,7 +107,7 @@ Result<bool> RunSelftest(const Selftest& selftest) {
        fmt::format("{} made, {} read, {} counted as lost", made, events, lost));
   const uint64_t lag = sink.MedianLag();
   show(
-      events > 0 && lag < kMaxLag, "times",
+      has_timestamps && events > 0 && lag < kMaxLag, "times",
       fmt::format("typically {} from the program's own reading of the clock", FormatDuration(lag)));
   for (size_t i = source.is_model ? 1 : 0; i < notices.size(); ++i)
     selftest.show("note", "", notices[i]);

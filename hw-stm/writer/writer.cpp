@@ -130,6 +130,10 @@ uint32_t OpenLane(const Hit& hit, const SlotView& view, int slot, uint32_t here)
   return index;
 }
 
+[[gnu::noinline]] void CountAsLost(const SlotView& view, abi::Slot& slot) {
+  if (abi::LoadRelaxed(slot.epoch) == view.epoch) abi::AddRelaxed(slot.unplaced_lost, 1);
+}
+
 }  // namespace
 
 void Send(const Hit& hit, const SlotView& view, abi::Slot& slot, abi::RecordPrefix* record,
@@ -158,7 +162,7 @@ void Send(const Hit& hit, const SlotView& view, abi::Slot& slot, abi::RecordPref
                        abi::RecordPayloadSize(record->header)});
     SetBusy(area.lanes[index], 0);
   }
-  if (!sent && abi::LoadRelaxed(slot.epoch) == view.epoch) abi::AddRelaxed(slot.unplaced_lost, 1);
+  if (!sent) CountAsLost(view, slot);
 }
 
 void EndBlocks() {

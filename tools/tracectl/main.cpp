@@ -37,6 +37,7 @@ void Bind(CLI::App& app, const Option& option) {
   bound->type_name(option.value_name);
   if (option.value_is_optional) bound->expected(0, 1);
   if (option.repeatable) bound->take_all();
+  if (option.repeatable && !option.names.starts_with('-')) bound->expected(-1)->allow_extra_args();
 }
 
 // The index of the first word, from `start`, that is neither an option of `app` nor its value.

@@ -1,4 +1,4 @@
-"""Boots Debian's arm64 kernel under qemu-system, and runs a command on this machine meanwhile.
+"""Boots Debian's arm64 or amd64 kernel under qemu-system, and runs a command on this machine meanwhile.
 
 The guest has no disk and no network. It sees two folders of this machine under their own paths, and
 its console is a Unix socket, through which run() starts one job at a time. {} in the command stands
@@ -20,6 +20,9 @@ import time
 from pathlib import Path
 
 MODULES = ["netfs", "9pnet", "9pnet_virtio", "9p"]
+# The emulator and the console.
+ARM64 = ["qemu-system-aarch64", "-M", "virt", "-cpu", "max,pauth-impdef=on"], "ttyAMA0"
+AMD64 = ["qemu-system-x86_64", "-cpu", "max"], "ttyS0"
 PASSED_ON = re.compile("WEFT_.*|GLIBC_TUNABLES|HOME")
 TIMEOUT = 1800
 INIT = """#!/busybox sh
@@ -32,7 +35,7 @@ share() {{ mkdir -p "$3"; mount -t 9p -o trans=virtio,version=9p2000.L,msize=524
 share libraries ro,cache=loose /usr/lib
 share build ro,cache=loose {build}
 share work cache=mmap {work}
-ln -s usr/lib /lib
+ln -s usr/lib /lib; ln -s usr/lib/x86_64-linux-gnu /lib64
 touch /weft-guest
 ip link set lo up
 export PATH={tools}:/bin
@@ -68,13 +71,16 @@ def run(console, command):
     sys.exit("the guest has stopped; see console.log in its work folder")
 
 
+def unpack_module(kernel, name, folder):
+    modules = kernel.parents[1] / "usr/lib/modules" / kernel.name.removeprefix("vmlinuz-")
+    packed = next(modules.rglob(f"{name}.ko.xz"))
+    (folder / f"{name}.ko").write_bytes(lzma.decompress(packed.read_bytes()))
+
+
 def write_initramfs(folder, options):
     shutil.copy(options.root / "usr/bin/busybox", folder)
-    version = options.kernel.name.removeprefix("vmlinuz-")
-    modules = options.kernel.parents[1] / "usr/lib/modules" / version
     for name in MODULES:
-        packed = next(modules.rglob(f"{name}.ko.xz"))
-        (folder / f"{name}.ko").write_bytes(lzma.decompress(packed.read_bytes()))
+        unpack_module(options.kernel, name, folder)
     paths = {name: shlex.quote(str(vars(options)[name])) for name in ("build", "work", "tools")}
     (folder / "init").write_text(INIT.format(modules=" ".join(MODULES), **paths))
     (folder / "init").chmod(0o755)
@@ -93,23 +99,14 @@ def start(folder, options):
     log = options.work / "console.log"
     log.write_text("")
     console = f"socket,id=console,path={folder}/console,server=on,wait=off,logfile={escaped(log)}"
+    emulator, terminal = AMD64 if options.kernel.name.endswith("amd64") else ARM64
     machine = subprocess.Popen(
-        [
-            "qemu-system-aarch64",
-            "-M",
-            "virt",
-            "-cpu",
-            "max,pauth-impdef=on",
-            "-smp",
-            "2",
-            "-m",
-            "1G",
-        ]
+        [*emulator, "-smp", "2", "-m", "1G"]
         + ["-nodefaults", "-display", "none", "-no-reboot"]
         + ["-chardev", console, "-serial", "chardev:console"]
         + ["-kernel", options.kernel, "-initrd", folder / "initramfs"]
-        + ["-append", "console=ttyAMA0 quiet panic=-1 cryptomgr.notests mitigations=off"]
-        + share("libraries", options.root / "usr/lib", ",readonly=on")
+        + ["-append", f"console={terminal} quiet panic=-1 cryptomgr.notests mitigations=off"]
+        + share("libraries", options.libraries or options.root / "usr/lib", ",readonly=on")
         + share("build", options.build, ",readonly=on")
         + share("work", options.work),
         stdin=subprocess.DEVNULL,
@@ -121,7 +118,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for name, meaning in [
         ("kernel", "boot/vmlinuz-* of an unpacked package"),
-        ("root", "unpacked arm64 packages: busybox-static, and the libraries that jobs need"),
+        ("root", "unpacked packages: busybox-static, and the libraries that jobs need"),
+        ("libraries", "its /usr/lib, if not that of the root"),
         ("build", "a folder that the guest may read"),
         ("work", "one that it may write"),
         ("tools", "its PATH, within the build folder"),
