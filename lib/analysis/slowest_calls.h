@@ -46,6 +46,7 @@ struct SlowCall {
   // For a call from a fleet, where it is from: as lines, and as JSON members, each after a comma.
   std::vector<std::string> origin_lines;
   std::string origin_json;
+  std::string host;
 };
 
 // What takes less than 1/kExplainingShare of a call does not explain it.

@@ -131,7 +131,10 @@ void ShowSlowest(std::span<const SlowCall> calls, size_t count, bool overview,
     last_was_brief = brief;
     AppendTimes(out, slow.call->facts);
     formatter.AppendCall(out, slow.call->facts, slow.call->arguments, slow.call->result);
-    if (brief) out.Append(fmt::format("  (all of thread {})", slow.thread.tid), Style::kQuiet);
+    if (brief) {
+      const std::string host = slow.host.empty() ? "" : " on " + Printable(slow.host);
+      out.Append(fmt::format("  (all of thread {}{})", slow.thread.tid, host), Style::kQuiet);
+    }
     out.EndLine();
     if (brief) continue;
     if (!was_shown) {

@@ -1,6 +1,7 @@
 // ClickHouse's Native format, in which a block holds its rows column by column.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
@@ -73,21 +74,24 @@ template <typename T>
 }  // namespace internal
 
 // Appends a block of `count` rows. `row_at(i)` gives a tuple of integers, string_views and spans of
-// const integers, in the columns' order and of their widths. Returns where in `out` each column's
-// values start.
+// const integers, in the columns' order and of their widths. `order`, unless it is empty, has each
+// i in its place. Returns where in `out` each column's values start.
 template <typename RowAt>
-auto AppendBlock(std::string& out, std::span<const Column> columns, size_t count, RowAt row_at) {
-  constexpr size_t kWidth = std::tuple_size_v<decltype(row_at(0))>;
+[[gnu::flatten]] auto AppendBlock(std::string& out, std::span<const Column> columns, size_t count,
+                                  RowAt row_at, std::span<const uint32_t> order = {}) {
+  using Row = decltype(row_at(0));
+  constexpr size_t kWidth = std::tuple_size_v<Row>;
   if (columns.size() != kWidth) throw std::logic_error("a fault in Weft: a row misfits its table");
-  const auto for_each_value = [&]<size_t... I>(std::index_sequence<I...>, auto visit) {
-    for (size_t row = 0; row < count; ++row) {
-      const auto values = row_at(row);
-      (visit(I, std::get<I>(values)), ...);
-    }
+  const auto for_each_column = [](auto visit) {
+    [&]<size_t... I>(std::index_sequence<I...>) {
+      (visit(std::integral_constant<size_t, I>()), ...);
+    }(std::make_index_sequence<kWidth>());
   };
   std::array<size_t, kWidth> sizes{};
-  for_each_value(std::make_index_sequence<kWidth>(),
-                 [&](size_t i, const auto& value) { sizes[i] += internal::SizeOf(value); });
+  for (size_t row = 0; row < count; ++row) {
+    const Row values = row_at(row);
+    for_each_column([&](auto i) { sizes[i] += internal::SizeOf(std::get<i>(values)); });
+  }
 
   size_t most = out.size() + 20;
   for (size_t i = 0; i < kWidth; ++i) {
@@ -111,8 +115,18 @@ auto AppendBlock(std::string& out, std::span<const Column> columns, size_t count
     uint8_t* const start = reinterpret_cast<uint8_t*>(out.data()) + starts[i];
     cursors[i] = {start, start + std::min(sizes[i], count * sizeof(uint64_t)), 0};
   }
-  for_each_value(std::make_index_sequence<kWidth>(),
-                 [&](size_t i, const auto& value) { internal::Write(cursors[i], value); });
+  // A few rows at a time, so that they stay in the cache while each column is written in one run.
+  std::array<Row, 64> tile;
+  for (size_t first = 0; first < count; first += tile.size()) {
+    const std::span<Row> rows = std::span(tile).first(std::min(tile.size(), count - first));
+    for (size_t i = 0; i < rows.size(); ++i)
+      rows[i] = row_at(order.empty() ? first + i : order[first + i]);
+    for_each_column([&](auto i) {
+      internal::Cursor cursor = cursors[i];
+      for (const Row& row : rows) internal::Write(cursor, std::get<i>(row));
+      cursors[i] = cursor;
+    });
+  }
   return starts;
 }
 

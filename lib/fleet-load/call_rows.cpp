@@ -96,14 +96,10 @@ void CallRows::Flush() {
   std::vector<uint32_t> order(rows_.size());
   for (uint32_t i = 0; i < rows_.size(); ++i) order[places[rows_[i].function]++] = i;
 
-  sink_.Add(std::move(batch), rows_.size(), [&](size_t i) {
-    constexpr size_t kAhead = 8;
-    if (i + 2 * kAhead < order.size()) {
-      __builtin_prefetch(&rows_[order[i + 2 * kAhead]]);
-      __builtin_prefetch(&rows_[order[i + 2 * kAhead]].flags);
-      __builtin_prefetch(&texts_[rows_[order[i + kAhead]].bounds[0]]);
-    }
-    const Row& row = rows_[order[i]];
+  const auto row_at = [&](size_t i) {
+    const Row& row = rows_[i];
+    __builtin_prefetch(texts_.data() + row.bounds[kArgs]);
+    __builtin_prefetch(texts_.data() + row.bounds[kEntryBody]);
     const ProcessInfo& process = names.catalog.processes[row.process];
     const auto part = [&](Part p) {
       return std::string_view(texts_.data() + row.bounds[p], row.bounds[p + 1] - row.bounds[p]);
@@ -116,7 +112,8 @@ void CallRows::Flush() {
         row.self, row.outcome, part(kArgs), part(kResult), row.depth, row.flags, row.nested,
         row.earlier, row.earlier_self, row.age, names.ClassId(row.entry_class), part(kEntryBody),
         names.ClassId(row.exit_class), part(kExitBody), part(kCallees));
-  });
+  };
+  sink_.Add(std::move(batch), rows_.size(), row_at, order);
   rows_.clear();
   texts_.clear();
   other_bytes_ = 0;

@@ -53,6 +53,12 @@ fs::path ArchiveOf(fs::path folder) {
   return {};
 }
 
+// It was archived or deleted just after it was listed.
+bool IsGone(const std::string& folder) {
+  std::error_code error;
+  return fs::is_empty(folder, error) || error == std::errc::no_such_file_or_directory;
+}
+
 ChunkFile Examine(const std::string& folder, ctf::KnownClasses& known) {
   ChunkFile chunk{.folder = folder,
                   .signature = SignatureOf(folder),
@@ -104,7 +110,10 @@ Result<std::map<std::string, ChunkFile>*> ChunkFinder::Scan() {
       found.insert(std::move(node));
       continue;
     }
-    found.emplace(folder, Examine(folder, known));
+    ChunkFile chunk = Examine(folder, known);
+    if (chunk.state != ChunkFile::State::kUnreadable || !IsGone(folder)) {
+      found.emplace(folder, std::move(chunk));
+    }
   }
   chunks_ = std::move(found);
   return &chunks_;

@@ -143,6 +143,7 @@ void ChunkSender::SendClasses(const ChunkNames& names) {
   std::vector<Row> rows;
   for (uint32_t i = 0; i < names.class_ids.size(); ++i) {
     if (!sent_classes_.emplace(names.day, names.class_ids[i]).second) continue;
+    unconfirmed_classes_[names.day].insert(names.class_ids[i]);
     rows.push_back({i, names.catalog.classes[i].Name(), ClassNoteOf(names.catalog.classes[i])});
   }
   uploader_.Add(Table::kClasses, rows.size(), [&](size_t i) {
@@ -154,6 +155,18 @@ void ChunkSender::SendClasses(const ChunkNames& names) {
                       std::string_view(event.module), std::string_view(event.file), event.line,
                       std::string_view(rows[i].note));
   });
+}
+
+Result<bool> ChunkSender::ConfirmClasses(const Database& database) {
+  for (const auto& [day, ids] : std::exchange(unconfirmed_classes_, {})) {
+    WEFT_TRY_VALUE(rows, database.client().Select(fmt::format(
+                             "SELECT uniqExact(class) FROM {} WHERE day = toDate({}) AND {}",
+                             database.NameOf(Table::kClasses), day, clickhouse::In("class", ids))));
+    if (rows.Next() && rows.Number() == ids.size()) continue;
+    sent_classes_.clear();
+    return false;
+  }
+  return true;
 }
 
 SentChunk ChunkSender::Send(const ChunkFile& file, ctf::Trace& trace, const Load* before,

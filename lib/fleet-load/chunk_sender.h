@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <set>
 #include <string>
 
@@ -35,12 +36,17 @@ class ChunkSender {
   SentChunk Send(const ChunkFile& file, ctf::Trace& trace, const Load* before,
                  uint64_t min_duration);
 
+  // Whether the server has the classes that were sent since the last time, as HasExactly asks of
+  // batches. If not, they are sent again.
+  Result<bool> ConfirmClasses(const Database& database);
+
  private:
   void SendClasses(const ChunkNames& names);
 
   Uploader& uploader_;
   const clickhouse::Patience& patience_;
   std::set<std::pair<uint16_t, uint64_t>> sent_classes_;  // With their days.
+  std::map<uint16_t, std::set<uint64_t>> unconfirmed_classes_;
 };
 
 // Reads a chunk without sending it, for its load's `events`, `finish_clock` and `damage`.

@@ -6,7 +6,7 @@ namespace weft::fleet {
 namespace {
 
 constexpr size_t kFixedRowSize = 48;
-constexpr size_t kMaxBlockSize = Uploader::kBlockSize / 2;
+constexpr size_t kMaxBlockSize = Uploader::kBlockSize / 4;
 constexpr size_t kMaxGapsInBlock = 32 << 10;
 
 }  // namespace

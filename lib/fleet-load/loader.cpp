@@ -267,7 +267,8 @@ class Loader {
     const std::vector<ChunkFile*> files = std::exchange(waiting_files_, {});
     state_bytes_ = 0;
     WEFT_TRY_VALUE(is_exact, HasExactly(database_, loads));
-    if (!is_exact) {
+    WEFT_TRY_VALUE(has_classes, sender_.ConfirmClasses(database_));
+    if (!is_exact || !has_classes) {
       const std::string message = fmt::format(
           "{} does not hold exactly the rows that it took; a proxy may repeat requests, or "
           "replicas "

@@ -40,13 +40,14 @@ class Uploader {
 
   explicit Uploader(const Database& database) : database_(database) {}
 
-  // `row_at` is as for clickhouse::AppendBlock, with any number as `batch`.
+  // `row_at` and `order` are as for clickhouse::AppendBlock, with any number as `batch`.
   template <typename RowAt>
-  void Add(Table table, size_t count, RowAt row_at, std::shared_ptr<Batch> batch = nullptr) {
+  void Add(Table table, size_t count, RowAt row_at, std::shared_ptr<Batch> batch = nullptr,
+           std::span<const uint32_t> order = {}) {
     if (count == 0 || failure_) return;
     Request& request = RequestFor(table);
     const auto starts =
-        clickhouse::AppendBlock(request.blocks, DefinitionOf(table).columns, count, row_at);
+        clickhouse::AppendBlock(request.blocks, DefinitionOf(table).columns, count, row_at, order);
     if (batch) {
       batch->rows = count;
       request.places.emplace_back(starts[kBatchColumn], std::move(batch));

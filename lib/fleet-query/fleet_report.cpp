@@ -40,7 +40,11 @@ class Reporter {
     WEFT_TRY(per_call != nullptr ? AddChosenCalls() : AddMinutes());
     std::vector<analysis::ReportRow> rows;
     for (auto& [key, row] : rows_) {
-      if (row.function != analysis::kNone && !row.totals.empty()) rows.push_back(std::move(row));
+      if (row.function == analysis::kNone) {
+        scope_.NoteChange();
+      } else if (!row.totals.empty()) {
+        rows.push_back(std::move(row));
+      }
     }
     return rows;
   }

@@ -159,7 +159,10 @@ Result<std::vector<SlowGroup>> FindSlowest(Scope& scope, const Ranking& ranking,
   std::vector<SlowGroup> groups;
   std::map<std::string, size_t> indexes;
   for (size_t i = 0; i < calls.size(); ++i) {
-    if (!calls[i].call) continue;
+    if (!calls[i].call) {
+      scope.NoteChange();
+      continue;
+    }
     const auto [index, is_new] = indexes.try_emplace(group_of(ranker.places()[i]), groups.size());
     if (is_new) groups.push_back({index->first});
     groups[index->second].calls.push_back(std::move(calls[i]));

@@ -53,7 +53,7 @@ Result<Grouping> Grouping::Create(const Scope& scope, const std::string& by) {
   Grouping grouping(scope);
   if (by.empty()) return grouping;
   if (IsColumnGroup(by)) {
-    grouping.is_by_column_ = true;
+    grouping.column_ = by;
     grouping.key_ = fmt::format("hex({})", by);
     return grouping;
   }
@@ -125,13 +125,14 @@ Result<> Grouping::FindValues(const std::string& calls) {
 }
 
 Grouping::Label Grouping::TakeLabel(clickhouse::Rows& rows) const {
-  if (!is_by_column_) {
+  if (column_.empty()) {
     const auto found = labels_.find(rows.Number());
     return found != labels_.end() ? found->second : Label();
   }
   const std::string value = rows.Text();
   Label label{value.empty() ? "<unknown>" : Printable(value)};
   AppendJsonString(label.json, value);
+  AppendJsonString(label.json += fmt::format(R"(,"{}":)", column_), value);
   return label;
 }
 

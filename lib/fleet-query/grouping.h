@@ -39,7 +39,7 @@ class Grouping {
   explicit Grouping(const Scope& scope) : scope_(&scope) {}
 
   const Scope* scope_;
-  bool is_by_column_ = false;
+  std::string column_;  // If it is by one.
   std::optional<analysis::ArgumentPath> path_;
   std::string condition_ = "1";
   std::string key_ = "bitAnd(function_id, 0)";

@@ -191,6 +191,11 @@ Result<> Scope::BindFilter() {
   return {};
 }
 
+void Scope::NoteChange() {
+  const std::string line = "some calls are left out, since they were being loaded; ask again";
+  if (std::ranges::count(warnings, line) == 0) warnings.push_back(line);
+}
+
 uint32_t Scope::ClassIndex(uint64_t id) const { return Find(class_indexes_, id); }
 uint32_t Scope::FunctionIndex(uint64_t id) const { return Find(function_indexes_, id); }
 

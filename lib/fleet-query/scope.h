@@ -62,6 +62,9 @@ class Scope {
   // Those and all the others, for calls.
   std::string CallsCondition() const;
 
+  // An answer had a function or a call that was first loaded, or replaced, after Bind.
+  void NoteChange();
+
   // Lines for the user.
   std::vector<std::string> warnings;
 

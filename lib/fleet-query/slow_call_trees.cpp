@@ -91,6 +91,8 @@ class Explainer {
         calls, stored, place.duration / analysis::kExplainingShare, analysis::kMaxExplainingLevels);
     call->facts.begin = place.first_start();
     call->facts.duration += place.earlier;
+    // The chunk in which it began may have expired.
+    scope_.catalog().start_time = std::min(scope_.catalog().start_time, place.first_start());
     call->facts.self += stored.earlier_self;
     SlowCall slow{.call = std::move(call),
                   .earlier_time = place.earlier,
@@ -222,7 +224,6 @@ class Explainer {
     slow.origin_lines.push_back(fmt::format("on {}{}{}; at {}", place.host,
                                             place.build.empty() ? "" : ", build ", place.build,
                                             started));
-    // The last holds its end, and so its row.
     const size_t left_out = folders.size() - std::min(folders.size(), kChunksShown);
     for (size_t i = 0; i < folders.size(); ++i) {
       if (i == 1 && left_out > 0) {
@@ -233,6 +234,7 @@ class Explainer {
           fmt::format("{} {}", i == 0 ? "in chunk" : "     and", folders[i]));
     }
 
+    slow.host = place.host;
     std::string& json = slow.origin_json;
     AppendJsonString(json += R"(,"host":)", place.host);
     AppendJsonString(json += R"(,"build":)", place.build);

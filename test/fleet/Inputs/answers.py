@@ -87,6 +87,7 @@ def texts(fleet):
     ):
         lines = ctl(*words, *fleet.words).stdout.splitlines()
         ours = [line for line in lines if not re.match(r" {22}(on |in chunk | +and )", line)]
+        ours = [re.sub(r"(all of thread \d+) on .*\)", r"\1)", line) for line in ours]
         assert ours == ctl(*words, "shop.trace").stdout.splitlines(), words
         assert not any("\x1b" in line for line in lines)
 
@@ -112,7 +113,8 @@ def random_filters(fleet):
         if depth == 0 or choose(range(3)) == 0:
             return choose(numbers)
         operator = choose("& | ^ << >> && || < == != >=".split())
-        return f"{choose(['', '', '!', '-', '~'])}({integer(depth - 1)} {operator} {integer(depth - 1)})"
+        sign = choose(["", "", "!", "-", "~"])
+        return f"{sign}({integer(depth - 1)} {operator} {integer(depth - 1)})"
 
     for _ in range(40):
         other = choose(["o.weight > 0.7", "ratio", 'key == "*:*3"', 'o.state != "kBusy"'])
@@ -134,19 +136,41 @@ def many_values(fleet):
 
 
 def times(fleet):
+    """In a copy from last week, with a new minute beginning halfway through."""
+    middle = sorted(call["start"] for call in fleet.ask("slowest", "-e", "Handle", "-n", 300))[100]
+    seconds, nanos = map(int, middle.rstrip("Z").rsplit(":", 1)[1].split("."))
+    fleets.shift_clock("shop.trace", "old.trace", -(7 * 86400 + seconds) * 10**9 - nanos)
+    old, few = Fleet(fleet.server, "old"), Fleet(fleet.server, "old_few")
+    assert "loaded 0 chunks; 4 older than" in old.load("old.trace", "--retain", "5d", "--delete")
+    old.load("old.trace", "--retain", "9d")
+    few.load("old.trace", "--min-duration", "1s")
+    assert old.server.sql("SELECT uniqExact(minute) FROM old.totals") == "2"
+    windows(old, few)
+    fleet.check("shop.trace", "report", only=["--since", "1h"])
+    assert not fleet.ask("report", "--until", "1h") and not fleet.ask("slowest", "--since", "0")
+
+    old.load("shop.trace", "--retain", "5d")
+    old.check_all("shop.trace")
+
+
+def windows(fleet, few):
     calls = sorted(fleet.ask("slowest", "-e", "Handle", "-n", 300), key=lambda call: call["time"])
-    for index in (0, 77, 203):
+    for index in (0, 77, 100, 150, 203):
         for time in (calls[index]["start"], f"+{calls[index]['time']}ns"):
             words = ["report", "-e", "Handle", "--since", time]
-            (local,), (row,) = ask(*words, "shop.trace"), fleet.ask(*words)
+            (local,), (row,) = ask(*words, "old.trace"), fleet.ask(*words)
             assert row["calls"] == 204 - index
             # The local reader also sees the end of a call that was running then.
             ends = ("lower_bounds",)
             assert fleets.without(row, ends) == fleets.without(local, ends), (row, local)
             (row,) = fleet.ask("report", "-e", "Handle", "--until", time)
             assert row["total_ns"] == sum(call["duration_ns"] for call in calls[: index + 1])
-    fleet.check("shop.trace", "report", only=["--since", "1h"])
-    assert not fleet.ask("report", "--until", "1h") and not fleet.ask("slowest", "--since", "0")
+    for first, last, widened in ((10, 20, 100), (90, 110, 204), (150, 150, 104)):
+        words = ["-e", "Handle", "--since", calls[first]["start"], "--until", calls[last]["start"]]
+        assert fleet.ask("report", *words)[0]["calls"] == last - first + 1
+        assert len(fleet.ask("slowest", "-n", 99, *words)) == last - first + 1
+        assert "a minute beyond" in ctl("report", *words, *few.words).stderr
+        assert last - first < few.ask("report", *words)[0]["calls"] <= widened
 
 
 def a_slow_call_names_its_chunks(fleet):

@@ -24,8 +24,9 @@ SKEW = 50_000_000
 def as_host(name):
     """What runs a command under that host name."""
     user = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
-    rename = "import os, socket, sys; socket.sethostname(sys.argv[1]); os.execvp(sys.argv[2], sys.argv[2:])"
-    return ["unshare", *user, "--uts", sys.executable, "-c", rename, name]
+    rename = "import os, socket; from sys import argv; socket.sethostname(argv[1])"
+    script = f"{rename}; os.execvp(argv[2], argv[2:])"
+    return ["unshare", *user, "--uts", sys.executable, "-c", script, name]
 
 
 class Sender:
@@ -43,10 +44,12 @@ class Sender:
 
 def make_cluster():
     shards = [Server("shard1"), Server("shard2")]
-    replicas = [f"<host>127.0.0.1</host><port>{shard.tcp_port}</port>" for shard in shards]
-    listed = "".join(f"<shard><replica>{replica}</replica></shard>" for replica in replicas)
+    places = [f"<host>127.0.0.1</host><port>{shard.tcp_port}</port>" for shard in shards]
+    one, other = (f"<replica>{place}</replica>" for place in places)
+    pair = f"<pair><shard>{one}</shard><shard>{other}</shard></pair>"
+    mirror = f"<mirror><shard>{one}{other}</shard></mirror>"
     for shard in shards:
-        shard.configure("config", f"<remote_servers><pair>{listed}</pair></remote_servers>")
+        shard.configure("config", f"<remote_servers>{pair}{mirror}</remote_servers>")
     return shards
 
 
@@ -112,7 +115,7 @@ def compare(fleet, builds):
     assert fleet.check("traces", "report", "-f", 'line == "GET *" || n == 2')
     assert fleet.check("traces", "slowest", skew=SKEW)
     by_host = fleet.ask("report", "-e", "Handle", "--by", "host")
-    assert {row["value"]: row["calls"] for row in by_host} == dict.fromkeys(RELEASES, 192)
+    assert {row["host"]: row["calls"] for row in by_host} == dict.fromkeys(RELEASES, 192)
     slowest = fleet.ask("slowest", "-e", "Handle", "--by", "host", "-n", 2)
     for host in RELEASES:
         (folder,) = [path for path in Path("traces").iterdir() if path.name[-1] == host[-1]]
@@ -132,6 +135,13 @@ def compare(fleet, builds):
     (change,) = fleet.ask("report", "-e", "usleep", "--build", new[:8], "--diff", old[:8])
     assert (change["calls"], change["other_calls"]) == (12, 24) and change["min_ns"] > 30e6
     assert fleet.count("calls", "function = 'Handle'") == 576
+
+
+def replicate(first, second):
+    one, other = Fleet(first, "copies"), Fleet(second, "copies")
+    one.load("traces", "--cluster", "mirror", "--shard", second.url)
+    assert one.count("call_rows") == other.count("call_rows") > 0
+    other.check_all("traces", skew=SKEW)
 
 
 def expire(first, second, fleet):
@@ -167,6 +177,7 @@ def main():
         compare(Fleet(second, "weft"), builds)
         fleets.add_empty_batches(fleet)
         fleet.check_all("traces", skew=SKEW)
+        replicate(first, second)
         expire(first, second, fleet)
     shutil.rmtree(folder)
 

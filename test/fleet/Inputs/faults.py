@@ -89,6 +89,10 @@ def a_proxy_that_repeats_or_swallows(server, chunks):
     with Proxy(server, spoil) as proxy:
         assert fleet.load("all", via=proxy).count("sending them again") == 2
     fleet.check_all("all")
+    fleet = Fleet(server, "swallowed")
+    with Proxy(server, lambda r: (200, b"") if ".classes (day," in r.text else None) as proxy:
+        message = fleet.load(copy_chunks(chunks, "unsafe"), "--delete", via=proxy, status=1)
+    assert "does not hold exactly" in message and len(fleets.chunks_of("unsafe")) == 4
 
 
 def killed_at_each_insert(server, chunks):

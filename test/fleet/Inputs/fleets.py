@@ -1,9 +1,11 @@
 """Private ClickHouse servers, a proxy that spoils their answers, and traces to load into them."""
 
+import ctypes
 import http.client
 import http.server
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -239,12 +241,23 @@ def copy_chunks(chunks, session):
     return session
 
 
+def shift_clock(trace, copy, nanos):
+    """A copy, as if the wall clock had shown that much more."""
+    xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
+    xxh3.restype, xxh3.argtypes = ctypes.c_uint64, [ctypes.c_char_p, ctypes.c_size_t]
+    for file in shutil.copytree(trace, Path(copy)).rglob("metadata"):
+        first_block = rb'(?s)(.*?"epoch_offset":)(-?\d+)(\} )\w{16}(.*)'
+        start, offset, end, rest = re.fullmatch(first_block, file.read_bytes()).groups()
+        block = b"%s%d%s" % (start, int(offset) + nanos, end)
+        file.write_bytes(b"%s%016x%s" % (block, xxh3(block, len(block)), rest))
+
+
 def add_empty_batches(fleet):
     """More than a query lists, so that it must leave the choice of batches to the server."""
+    columns = "batch_ids, batch_tables, batch_provisional, batch_starts, batch_finishes"
     for table in (0, 1):
         fleet.server.sql(
-            f"INSERT INTO {fleet.database}.loads (day, chunk, start, finish, batch_ids, batch_tables, "
-            "batch_provisional, batch_starts, batch_finishes) "
-            f"SELECT today(), number * 2 + {table + 1}, {2**62}, {2**62}, [number], [{table}], [0], "
-            f"[0], [{2**62}] FROM numbers(6000)"
+            f"INSERT INTO {fleet.database}.loads (day, chunk, start, finish, {columns}) "
+            f"SELECT today(), number * 2 + {table + 1}, {2**62}, {2**62}, "
+            f"[number], [{table}], [0], [0], [{2**62}] FROM numbers(6000)"
         )
