@@ -18,7 +18,7 @@ import duktape
 from harness import ROOT, TRACECTL, Bench, Words, folder_size, remove, run
 from readers import wall_time
 
-CALLS_IN_A_ROUND = 133_000
+CALLS_IN_A_ROUND = 132_000
 SMALL, LARGE = 5_000_000, 100_000_000
 CHUNKS = 100
 MEMORY_LIMIT = 256e6

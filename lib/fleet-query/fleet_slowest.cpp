@@ -1,6 +1,7 @@
 #include "fleet-query/fleet_slowest.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -13,34 +14,87 @@ namespace {
 using analysis::SlowCall;
 using clickhouse::In;
 
+constexpr size_t kMaxCallsOfGroups = 1'000'000;
 constexpr std::string_view kTime = "duration + earlier";
 constexpr std::string_view kOrder = "ORDER BY duration + earlier DESC, start - age, depth";
 
+using GroupOf = std::function<std::string(const CallPlace&)>;
+
 class Ranker {
  public:
-  Ranker(Scope& scope, std::string calls)
-      : scope_(scope), client_(scope.database().client()), calls_(std::move(calls)) {}
+  Ranker(Scope& scope, const std::string& batches)
+      : scope_(scope),
+        client_(scope.database().client()),
+        condition_(
+            fmt::format("{} AND {} AND outcome != 'suspended' AND ({} > 0 OR entry_class != 0)",
+                        batches, scope.CallsCondition(), kTime)) {}
 
-  // The `count` slowest of those that meet `condition`.
-  Result<> AddSlowest(const std::string& condition, size_t count) {
-    return Add(fmt::format("{} {} LIMIT {}", condition, kOrder, 2 * count), count, SIZE_MAX, {});
+  // The totals know each function's longest call of each minute. So a guess at the time of the last
+  // place lets the server pass over most functions and rows. It was right if all places are filled.
+  Result<> AddUsual(const Ranking& ranking) {
+    const bool limits_functions = ranking.per_function < ranking.count;
+    const std::string usual = ranking.spare > 0 ? "NOT " + HasFlag(kEarly) : "1";
+    const auto add = [&](const std::string& calls) {
+      if (!limits_functions) return AddSlowest(calls, ranking.count);
+      return AddSlowestOfEach(calls, ranking.count, "function_id", ranking.per_function,
+                              [](const CallPlace& p) { return std::to_string(p.function_id); });
+    };
+    const analysis::Selectors& typed = scope_.selectors().local;
+    if (!typed.filter && typed.tids.empty()) {
+      const size_t wanted = ranking.count + ranking.count / 4 + 8;
+      WEFT_TRY_VALUE(batches, scope_.Batches(Table::kTotals));
+      WEFT_TRY_VALUE(
+          rows,
+          client_.Select(fmt::format(
+              "SELECT function_id, {} AS top FROM {} WHERE {} AND {} AND last_start >= {} AND "
+              "first_start <= {} {} ORDER BY top DESC LIMIT {}",
+              limits_functions ? "max(longest)" : "longest",
+              scope_.database().NameOf(Table::kTotals), batches, scope_.totals_condition(),
+              scope_.since(), scope_.until(), limits_functions ? "GROUP BY function_id" : "",
+              wanted)));
+      std::set<uint64_t> functions;
+      uint64_t least_time = 0;
+      size_t found = 0;
+      for (; rows.Next(); ++found) {
+        functions.insert(rows.Number());
+        least_time = rows.Number();
+      }
+      if (found == wanted) {
+        WEFT_TRY(add(Calls(usual + " AND " + In("function_id", functions),
+                           fmt::format("{} > {}", kTime, least_time))));
+        if (places_.size() == ranking.count) return {};
+        places_.clear();
+      }
+    }
+    return add(Calls(usual));
+  }
+
+  // What follows FROM, up to the end of a condition. `rare` is tested before other columns are
+  // read.
+  std::string Calls(const std::string& condition, const std::string& rare = "") const {
+    return fmt::format("{}{}{} WHERE {} AND {}", scope_.database().NameOf(Table::kCalls),
+                       rare.empty() ? "" : " PREWHERE ", rare, condition_, condition);
+  }
+
+  // The `count` slowest of `calls`.
+  Result<> AddSlowest(const std::string& calls, size_t count) {
+    return Add(fmt::format("{} {} LIMIT {}", calls, kOrder, 2 * count), count, SIZE_MAX, {});
   }
 
   // The same, with at most `each` of one `group`, which is a number. A server sorts every row for
   // LIMIT BY, so this first finds a time that each group's last place must reach: it deals a
   // group's calls into heaps, and takes the slowest of each.
-  template <typename GroupOf>
-  Result<> AddSlowestOfEach(const std::string& condition, size_t count, std::string_view group,
-                            size_t each, GroupOf group_of) {
+  Result<> AddSlowestOfEach(const std::string& calls, size_t count, std::string_view group,
+                            size_t each, const GroupOf& group_of) {
     const size_t wanted = 2 * each;
     WEFT_TRY_VALUE(
         rows,
         client_.Select(fmt::format(
             "SELECT group_key, if(count() = {0}, min(top), 0) FROM (SELECT group_key, top FROM "
-            "(SELECT {1} AS group_key, max({2}) AS top FROM {3} AND {4} "
-            "GROUP BY group_key, intHash64(start) % {5}) ORDER BY top DESC LIMIT {0} BY group_key) "
-            "GROUP BY group_key ORDER BY max(top) DESC LIMIT {6}",
-            wanted, group, kTime, calls_, condition, 8 * wanted, count)));
+            "(SELECT {1} AS group_key, max({2}) AS top FROM {3} "
+            "GROUP BY group_key, intHash64(start) % {4}) ORDER BY top DESC LIMIT {0} BY group_key) "
+            "GROUP BY group_key ORDER BY max(top) DESC LIMIT {5}",
+            wanted, group, kTime, calls, 8 * wanted, count)));
     std::vector<uint64_t> groups;
     std::vector<uint64_t> least_times;
     while (rows.Next()) {
@@ -50,8 +104,8 @@ class Ranker {
     if (groups.empty()) return {};
     return Add(fmt::format("{0} AND {1} >= transform({2}, CAST([{3}] AS Array(UInt64)), "
                            "CAST([{4}] AS Array(UInt64)), toUInt64({5})) {6} LIMIT {7} BY {2}",
-                           condition, kTime, group, fmt::join(groups, ","),
-                           fmt::join(least_times, ","), UINT64_MAX, kOrder, wanted),
+                           calls, kTime, group, fmt::join(groups, ","), fmt::join(least_times, ","),
+                           UINT64_MAX, kOrder, wanted),
                count, each, group_of);
   }
 
@@ -66,10 +120,9 @@ class Ranker {
  private:
   // The query asks for twice as many: a call that seemed to have been left, and then went on, has a
   // row for each time.
-  Result<> Add(const std::string& rest, size_t count, size_t each,
-               const std::function<std::string(const CallPlace&)>& group_of) {
-    WEFT_TRY_VALUE(rows, client_.Select(fmt::format("SELECT {} FROM {} AND {}", CallPlace::kColumns,
-                                                    calls_, rest)));
+  Result<> Add(const std::string& rest, size_t count, size_t each, const GroupOf& group_of) {
+    WEFT_TRY_VALUE(rows,
+                   client_.Select(fmt::format("SELECT {} FROM {}", CallPlace::kColumns, rest)));
     std::set<std::tuple<uint64_t, uint64_t, uint64_t>> went_on;
     std::map<std::string, size_t> taken;
     while (count > 0 && rows.Next()) {
@@ -93,12 +146,12 @@ class Ranker {
     }
     const Database& database = scope_.database();
     WEFT_TRY_VALUE(batches, scope_.Batches(Table::kCalls));
-    WEFT_TRY_VALUE(threads,
-                   client_.Select(fmt::format("SELECT process, tid, max(start + duration) - "
-                                              "min(start) FROM {} WHERE depth = 0 AND {} AND {} "
-                                              "GROUP BY process, tid",
-                                              database.NameOf(Table::kCalls),
-                                              In("process", processes), batches)));
+    WEFT_TRY_VALUE(
+        threads, client_.Select(fmt::format("SELECT process, tid, max(start + duration) - "
+                                            "min(start) FROM {} PREWHERE depth = 0 WHERE {} AND {} "
+                                            "GROUP BY process, tid",
+                                            database.NameOf(Table::kCalls),
+                                            In("process", processes), batches)));
     std::map<std::pair<uint64_t, int32_t>, uint64_t> lives;
     while (threads.Next()) {
       const std::pair thread{threads.Number(), static_cast<int32_t>(threads.Number())};
@@ -124,7 +177,7 @@ class Ranker {
 
   Scope& scope_;
   const clickhouse::Client& client_;
-  std::string calls_;  // What follows FROM, up to the end of a condition.
+  std::string condition_;
   std::vector<CallPlace> places_;
 };
 
@@ -133,27 +186,17 @@ class Ranker {
 Result<std::vector<SlowGroup>> FindSlowest(Scope& scope, const Ranking& ranking,
                                            const std::string& by) {
   WEFT_TRY_VALUE(batches, scope.Batches(Table::kCalls));
-  Ranker ranker(scope, fmt::format("{} WHERE {} AND {} AND outcome != 'suspended' AND "
-                                   "({} > 0 OR entry_class != 0)",
-                                   scope.database().NameOf(Table::kCalls), batches,
-                                   scope.CallsCondition(), kTime));
+  Ranker ranker(scope, batches);
   const auto group_of = [&by](const CallPlace& place) {
     return by.empty() ? "" : by == "host" ? place.host : place.build;
   };
-  const std::string usual = ranking.spare > 0 ? "NOT " + HasFlag(kEarly) : "1";
-  if (!by.empty()) {
-    constexpr size_t kMaxCalls = 1'000'000;
-    WEFT_TRY(ranker.AddSlowestOfEach(usual, kMaxCalls, fmt::format("cityHash64({})", by),
-                                     ranking.count, group_of));
-  } else if (ranking.per_function < ranking.count) {
-    WEFT_TRY(
-        ranker.AddSlowestOfEach(usual, ranking.count, "function_id", ranking.per_function,
-                                [](const CallPlace& p) { return std::to_string(p.function_id); }));
-  } else {
-    WEFT_TRY(ranker.AddSlowest(usual, ranking.count));
+  WEFT_TRY(by.empty() ? ranker.AddUsual(ranking)
+                      : ranker.AddSlowestOfEach(ranker.Calls("1"), kMaxCallsOfGroups,
+                                                fmt::format("cityHash64({})", by), ranking.count,
+                                                group_of));
+  if (ranking.spare > 0) {
+    WEFT_TRY(ranker.AddSlowest(ranker.Calls("1", HasFlag(kEarly)), ranking.count + ranking.spare));
   }
-  if (ranking.spare > 0)
-    WEFT_TRY(ranker.AddSlowest(HasFlag(kEarly), ranking.count + ranking.spare));
   WEFT_TRY_VALUE(calls, ranker.Explain(ranking.spare > 0));
 
   std::vector<SlowGroup> groups;

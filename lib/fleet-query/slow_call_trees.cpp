@@ -1,6 +1,7 @@
 #include "fleet-query/slow_call_trees.h"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <set>
 
@@ -17,7 +18,7 @@ using analysis::SlowCall;
 using clickhouse::In;
 using clickhouse::Rows;
 
-constexpr size_t kPlacesAtOnce = 100;
+constexpr size_t kPlacesAtOnce = 50;
 constexpr size_t kChunksShown = 3;
 
 using ThreadKey = std::pair<uint64_t, int32_t>;
@@ -75,9 +76,10 @@ class Explainer {
                                 Table::kCalls,
                                 fmt::format("{} AND finish >= {}", In("trace", traces), earliest),
                                 fmt::format("{}", fmt::join(near_batches, " OR "))));
-    WEFT_TRY(FetchCalls(fmt::format("PREWHERE duration >= {} AND ({}) WHERE {}",
-                                    shortest / analysis::kExplainingShare,
-                                    fmt::join(near_calls, " OR "), batches)));
+    WEFT_TRY_VALUE(found, Locate(fmt::format("PREWHERE duration >= {} WHERE {} AND ({})",
+                                             shortest / analysis::kExplainingShare, batches,
+                                             fmt::join(near_calls, " OR "))));
+    WEFT_TRY(FetchCalls(found));
     return FetchChunks(fmt::format("{}", fmt::join(near_chunks, " OR ")));
   }
 
@@ -130,6 +132,23 @@ class Explainer {
   }
 
  private:
+  // Searches with few columns, and gives conditions that seek to those rows, for reading them all.
+  Result<std::string> Locate(const std::string& conditions) const {
+    WEFT_TRY_VALUE(
+        rows, client_.Select(fmt::format("SELECT batch, function_id, start FROM {} {}",
+                                         scope_.database().NameOf(Table::kCalls), conditions)));
+    std::set<uint64_t> batches;
+    std::set<uint64_t> functions;
+    std::set<uint64_t> starts;
+    while (rows.Next()) {
+      for (std::set<uint64_t>* column : {&batches, &functions, &starts})
+        column->insert(rows.Number());
+    }
+    if (starts.empty()) return "WHERE 0 = 1";
+    return fmt::format("PREWHERE {} WHERE {} AND {}", In("start", starts), In("batch", batches),
+                       In("function_id", functions));
+  }
+
   Result<> FetchCalls(const std::string& conditions) {
     WEFT_TRY_VALUE(
         rows, client_.Select(fmt::format("SELECT process, tid, depth, start, duration, self, "
@@ -268,14 +287,18 @@ CallPlace CallPlace::Take(Rows& rows) {
 Result<std::vector<SlowCall>> Explain(Scope& scope, std::span<const CallPlace> places) {
   std::vector<SlowCall> calls(places.size());
   if (places.empty()) return calls;
-  // Those that are near in time are in the same batches.
+  // Long calls reach over many batches, where few rows are long enough to explain them. Short ones
+  // that are near in time share their batches.
   std::vector<const CallPlace*> order;
   order.reserve(places.size());
   for (const CallPlace& place : places) order.push_back(&place);
-  std::ranges::sort(order, {}, &CallPlace::start);
+  const auto magnitude = [](const CallPlace* place) { return std::bit_width(place->duration) / 6; };
+  std::ranges::sort(order, {},
+                    [&](const CallPlace* p) { return std::pair(magnitude(p), p->start); });
   Explainer explainer(scope);
   for (std::span<const CallPlace*> rest = order; !rest.empty();) {
-    const auto some = rest.first(std::min(rest.size(), kPlacesAtOnce));
+    auto some = rest.first(std::min(rest.size(), kPlacesAtOnce));
+    some = {some.begin(), std::ranges::upper_bound(some, magnitude(some[0]), {}, magnitude)};
     rest = rest.subspan(some.size());
     WEFT_TRY(explainer.Fetch(some));
     for (const CallPlace* place : some) calls[place - places.data()] = explainer.Explain(*place);
