@@ -153,6 +153,8 @@ def load_large(bench: Bench, server: Server, trace: Path) -> None:
         "  the loader's memory", f"{peak / 1e6:.0f} MB", "under 256 MB", peak < MEMORY_LIMIT
     )
     bench.show("  bytes stored for a call", f"{server.bytes_in('large', 'call_rows') / calls:.1f}")
+    size = server.bytes_in("large", "total_rows") / server.count("large.total_rows")
+    bench.show("  bytes stored for a row of totals", f"{size:.0f}")
     bench.show("  bytes for a call in the trace", f"{folder_size(trace) / calls:.1f}")
 
 
@@ -163,7 +165,8 @@ def measure_questions(bench: Bench, server: Server, trace: Path) -> None:
     answers = [run([TRACECTL, "report", "--json", *place]).stdout for place in places.values()]
     if answers[0] != answers[1]:
         sys.exit("bench: the fleet's report differs from the local one")
-    common = max(map(json.loads, answers[0].splitlines()), key=lambda row: row["calls"])["function"]
+    rows = map(json.loads, answers[0].splitlines())
+    common = max((row["calls"], row["function"]) for row in rows)[1]
     for question in ("report", "slowest -n 10", f"report -e {common} --filter thr!=0"):
         commands = {name: [TRACECTL, *question.split(), *place] for name, place in places.items()}
         timed = {name: partial(wall_time, words) for name, words in commands.items()}

@@ -19,8 +19,8 @@ constexpr uint64_t kFirstDelay = 100'000'000;
 constexpr uint64_t kLongestDelay = 10'000'000'000;
 constexpr uint64_t kBetweenReports = 60'000'000'000;
 constexpr size_t kMaxMessageSize = 600;
-// A server's own limits are 256 KiB and 50,000 elements.
-constexpr size_t kLongStatement = 64 << 10;
+// A server's own limit is 256 KiB, which a read-only user cannot raise.
+constexpr size_t kLongStatement = 240 << 10;
 
 // ClickHouse's error codes.
 constexpr int kWrongCredentials[] = {192, 193, 194, 195, 516};

@@ -11,7 +11,6 @@ namespace weft::fleet {
 namespace {
 
 using analysis::Call;
-using analysis::kNone;
 using analysis::OpenCalls;
 using analysis::Strand;
 

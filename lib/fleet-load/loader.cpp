@@ -80,7 +80,7 @@ class Loader {
       const Clock::time_point start = Clock::now();
       WEFT_TRY_VALUE(chunks, finder_.Scan());
       const Clock::duration scan_time = Clock::now() - start;
-      const Result<> loaded = LoadAll(*chunks);
+      Result<> loaded = LoadAll(*chunks);
       summary_.being_written = summary_.damaged = 0;
       for (const auto& [folder, file] : *chunks) {
         summary_.being_written += file.state == ChunkFile::State::kBeingWritten ? 1 : 0;

@@ -23,10 +23,9 @@ SKEW = 50_000_000
 
 def as_host(name):
     """What runs a command under that host name."""
-    user = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
     rename = "import os, socket; from sys import argv; socket.sethostname(argv[1])"
     script = f"{rename}; os.execvp(argv[2], argv[2:])"
-    return ["unshare", *user, "--uts", sys.executable, "-c", script, name]
+    return ["unshare", "--uts", sys.executable, "-c", script, name]
 
 
 class Sender:

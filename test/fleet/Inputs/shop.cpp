@@ -44,7 +44,7 @@ KEPT int Lookup(const std::string& key, const Options& o, const std::vector<int>
   sink = key.size() + items.size() + limit.has_value() + (parent != nullptr) + mask + wait.count();
   return ratio > 1 ? o.tenant : -o.tenant;
 }
-KEPT void Resolve(const char* host) { sink = host[0]; }
+KEPT void Resolve(const char* host) { sink = std::strlen(host); }
 
 std::jmp_buf escape;
 KEPT void Abandon(int n) {
