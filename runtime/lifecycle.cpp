@@ -110,6 +110,7 @@ void Start() {
     const ScopedSetup setup;
     if (setup) MoveToNewFile(filtered ? uint32_t{abi::kBornFiltered} : 0);
   }
+  if (weft_process.control == nullptr) Offer();  // Of nothing, so that consumers can say so.
   errno = saved_errno;
 }
 

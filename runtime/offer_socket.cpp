@@ -51,14 +51,13 @@ bool OfferSocket::PeerMayTrace() const {
 
 bool OfferSocket::Send() const {
   const int memfd = SharedFileDescriptor();
-  if (memfd < 0) return false;
   abi::Offer offer{abi::kControlMagic, abi::kControlVersion, 0};
   iovec body{&offer, sizeof offer};
   alignas(cmsghdr) unsigned char rights[CMSG_LEN(sizeof memfd)];
   const cmsghdr header{sizeof rights, SOL_SOCKET, SCM_RIGHTS};
   CopyBytes(rights, &header, sizeof header);
   CopyBytes(rights + CMSG_LEN(0), &memfd, sizeof memfd);
-  const msghdr message{nullptr, 0, &body, 1, rights, sizeof rights, 0};
+  const msghdr message{nullptr, 0, &body, 1, rights, memfd < 0 ? 0 : sizeof rights, 0};
   return SyscallUninterrupted(SYS_sendmsg, fd_, &message, MSG_NOSIGNAL) == sizeof offer;
 }
 

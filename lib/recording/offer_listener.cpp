@@ -29,7 +29,13 @@ std::optional<Result<ScopedFd>> ReceiveOffer(int socket) {
   }
   if (size != sizeof offer || offer.magic != abi::kControlMagic)
     return Fail("it did not complete its offer");
-  if (!file) return Fail("the recorder has no descriptor left (ulimit -n)");
+  if ((message.msg_flags & MSG_CTRUNC) != 0 && !file)
+    return Fail("the recorder has no descriptor left (ulimit -n)");
+  if (!file) {
+    return Fail(
+        "it could not make its shared memory, which takes two descriptors (ulimit -n), a file size "
+        "of 256 KiB (ulimit -f) and memfd_create");
+  }
   return file;
 }
 

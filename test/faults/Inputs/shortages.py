@@ -5,7 +5,7 @@ import re
 from contextlib import contextmanager
 from pathlib import Path
 
-from ledger import Audit, Ledger, traces_in
+from ledger import Audit, Ledger
 from recording import SUMMARY, run
 from tracers import Weft
 
@@ -83,24 +83,19 @@ def limited(option, low, high):
 
 
 def calls_of_runtime(tracer):
-    """Each system call that the runtime makes, with its number among those of that name."""
+    """The runtime's system calls, each with its number among its process's of that name. strace
+    fails that number in every process, so those that are another's call in one are left out."""
     run("rm", "-rf", "trace")
-    strace = ["strace", "-f", "-k", "-o", "calls"]
+    strace = ["strace", "-ff", "-k", "-o", "calls"]
     worker = [tracer.worker, Ledger(".").path, "burst", 3000]
     run("tracectl", "record", "-o", "trace", "--", *strace, *worker)
-    counts = collections.Counter()
-    calls = set()
-    last = {}
-    for line in Path("calls").read_text().splitlines():
-        if started := re.match(r"(\d+) +(\w+)\(", line):
-            counts[started[1], started[2]] += 1
-            last[started[1]] = (started[2], counts[started[1], started[2]])
-        if not line.startswith(" > "):
-            innermost = last.get(line.split()[0])
-        elif innermost is not None:
-            calls.update([innermost] if tracer.runtime_name in line else [])
-            innermost = None
-    return sorted(calls)
+    ours, others = set(), set()
+    for log in Path().glob("calls.*"):
+        counts = collections.Counter()
+        for name, caller in re.findall(r"^(\w+)\(.*\n > (.*)", log.read_text(), re.M):
+            counts[name] += 1
+            (ours if tracer.runtime_name in caller else others).add((name, counts[name]))
+    return sorted(ours - others)
 
 
 def failing_calls(tracer, tally, random, scale):
@@ -112,7 +107,6 @@ def failing_calls(tracer, tally, random, scale):
         fail = f"inject={name}:error={ERRORS.get(name, 'EPERM')}:when={number}"
         strace = ["strace", "-f", "-o", "/dev/null", "-e", f"trace={name}", "-e", fail]
         record_under(tracer, tally, inner=strace, may_be_mute=True)
-    assert traces_in("trace")
 
 
 SCENARIOS = {
