@@ -44,17 +44,29 @@ std::string Obstacle(const clang::CompilerInstance& compiler) {
 }
 
 // Puts the lists and this plugin among the file's dependencies, so that changing one rebuilds it.
-void AddDependencies(clang::CompilerInstance& compiler, std::vector<std::string> paths) {
-  if (Dl_info self{}; dladdr(reinterpret_cast<void*>(&AddDependencies), &self) != 0) {
-    paths.emplace_back(self.dli_fname);
+// They come last, since -MP takes the first for the source, and gives that no rule.
+class Dependencies : public clang::PPCallbacks {
+ public:
+  Dependencies(clang::CompilerInstance& compiler, std::vector<std::string> lists)
+      : compiler_(compiler), paths_(std::move(lists)) {
+    if (Dl_info self{}; dladdr(reinterpret_cast<void*>(&Obstacle), &self) != 0)
+      paths_.emplace_back(self.dli_fname);
   }
-  clang::PPCallbacks* callbacks = compiler.getPreprocessor().getPPCallbacks();
-  for (const std::string& path : paths) {
-    const clang::OptionalFileEntryRef file = compiler.getFileManager().getOptionalFileRef(path);
-    if (callbacks != nullptr && file)
-      callbacks->HasInclude({}, path, false, file, clang::SrcMgr::C_User);
+
+  // The callbacks that were added earlier, which write the file, hear of this later.
+  void EndOfMainFile() override {
+    for (const std::string& path : paths_) {
+      if (const auto file = compiler_.getFileManager().getOptionalFileRef(path)) {
+        compiler_.getPreprocessor().getPPCallbacks()->HasInclude({}, path, false, file,
+                                                                 clang::SrcMgr::C_User);
+      }
+    }
   }
-}
+
+ private:
+  clang::CompilerInstance& compiler_;
+  std::vector<std::string> paths_;
+};
 
 class Action : public clang::PluginASTAction {
  public:
@@ -74,7 +86,8 @@ class Action : public clang::PluginASTAction {
 
   std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance& compiler,
                                                         llvm::StringRef /*file*/) override {
-    AddDependencies(compiler, options_.lists);
+    compiler.getPreprocessor().addPPCallbacks(
+        std::make_unique<Dependencies>(compiler, options_.lists));
     compiler.getCodeGenOpts().ClearASTBeforeBackend = false;  // The marker reads it from a pass.
     auto marker = std::make_shared<ModuleMarker>(compiler, std::move(options_));
     compiler.getCodeGenOpts().PassBuilderCallbacks.emplace_back(
