@@ -22,7 +22,7 @@ def crowd(mode, count, peer):
             ledger = Ledger(".")
             tracer.start("trace", channel=SMALL)
             work(ledger)
-            tally.forbid("sessions that would not end", not tracer.finish("trace"))
+            tally.forbid("failures to destroy", not tracer.finish("trace"))
         tally.require_exact(Audit("trace", ledger), "in a session")
         if isinstance(tracer, Weft):
             ledger = Ledger(".")

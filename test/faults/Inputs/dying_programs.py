@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 
 from ledger import Audit, Ledger
 from recording import run
+from tally import Tally
 from tracers import ends_unharmed
 
 BATCH = 100
@@ -25,7 +26,7 @@ def session_with_bystander(tracer, tally):
         with tracer.steady_worker(ledger, 2000) as bystander:
             yield ledger
             tally.forbid("bystanders harmed", not ends_unharmed(bystander))
-        tally.forbid("sessions that would not end", not tracer.finish("trace"))
+        tally.forbid("failures to destroy", not tracer.finish("trace"))
         tally.forbid("daemons dead", not daemon.is_alive())
 
 
@@ -57,20 +58,25 @@ def at_random(number):
     return scenario
 
 
-def find_steps(tracer, tally):
+def find_steps(tracer):
     """The offsets of all instructions that events reach in the tracer's library."""
     listing = run("objdump", "-d", "-j", ".text", "--no-show-raw-insn", tracer.runtime()).stdout
     offsets = "\n".join(str(int(one, 16)) for one in re.findall(r"^ +(\w+):\t", listing, re.M))
-    with session_with_bystander(tracer, tally) as ledger:
-        words = [tracer.victim, ledger.path, 1, "survey", tracer.runtime(), 5000]
-        return [int(line) for line in run(*words, input=offsets).stdout.split()]
+    # One of LTTng's own threads may meet a trap, with signals blocked.
+    for _ in range(5):
+        with session_with_bystander(tracer, Tally()) as ledger:
+            words = [tracer.victim, ledger.path, 1, "survey", tracer.runtime(), 5000]
+            survey = run(*words, input=offsets, status=None)
+        if survey.returncode == 0:
+            break
+    return [int(line) for line in survey.stdout.split()]
 
 
 def at_each_step(number):
     def scenario(tracer, tally, random, scale):
         if platform.machine() != "x86_64":
             return
-        steps = find_steps(tracer, tally)
+        steps = find_steps(tracer)
         assert len(steps) > 100, steps
         tally.count("instructions in a write", len(steps))
         chosen = random.sample(steps, scale(len(steps), peer=50))

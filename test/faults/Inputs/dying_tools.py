@@ -61,8 +61,9 @@ def inspect(tracer, tally, random, ledger, worker, folder):
     tally.forbid("cuts marked too late", missed_at < info.get("cut_off_time", 0), (missed_at, info))
 
 
-def await_moment(folder, random):
-    wait_until(lambda: any(path.stat().st_size for path in Path(folder).rglob("metadata")))
+def await_moment(tracer, folder, random):
+    least = int(isinstance(tracer, Weft))  # LTTng's stays empty for now.
+    wait_until(lambda: any(one.stat().st_size >= least for one in Path(folder).rglob("metadata")))
     time.sleep(random.uniform(0, 0.12))
 
 
@@ -75,7 +76,7 @@ def recorder_killed(tracer, tally, random, scale):
     for _ in range(scale(200, peer=0)):
         ledger = fresh_ledger()
         with tracer.steady_worker(ledger, 100, "tracectl", "record", "-o", "trace") as recorder:
-            await_moment("trace", random)
+            await_moment(tracer, "trace", random)
             recorder.signal(signal.SIGKILL)
             inspect(tracer, tally, random, ledger, recorder, "trace")
 
@@ -86,7 +87,7 @@ def daemon_killed(tracer, tally, random, scale):
         with tracer.daemon() as daemon:
             tracer.start("trace")
             with tracer.steady_worker(ledger, 100) as worker:
-                await_moment("trace", random)
+                await_moment(tracer, "trace", random)
                 daemon.kill()
                 inspect(tracer, tally, random, ledger, worker, "trace")
 
@@ -97,7 +98,7 @@ def relay_killed(tracer, tally, random, scale):
         with tracer.relay(Path("trace").absolute()) as relay, tracer.daemon():
             tracer.start("sent", "--set-url", "net://127.0.0.1")
             with tracer.steady_worker(ledger, 100) as worker:
-                await_moment("trace", random)
+                await_moment(tracer, "trace", random)
                 relay.kill()
                 inspect(tracer, tally, random, ledger, worker, "trace")
 

@@ -4,7 +4,11 @@
 #include <time.h>
 
 #ifdef WITH_LTTNG
+#ifdef IN_LIBRARY /* The program holds the provider. */
+#define LTTNG_UST_TRACEPOINT_PROBE_DYNAMIC_LINKAGE
+#else
 #define LTTNG_UST_TRACEPOINT_CREATE_PROBES
+#endif
 #define LTTNG_UST_TRACEPOINT_DEFINE
 #include "emit_provider.h"
 #else

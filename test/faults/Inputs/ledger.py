@@ -68,7 +68,8 @@ class Audit:
             errors.seek(0)
             self.errors = errors.read()
         self.is_readable = reader.returncode == 0
-        self.lost = sum(map(int, DISCARDED.findall(self.errors)))
+        # LTTng's counter can step back, which shows as a loss of nearly 2^64.
+        self.lost = sum(map(int, DISCARDED.findall(self.errors))) % 2**64
         self.emitted = sum(ledger.finished)
         self.missing = collections.Counter()
         for writer in only or range(WRITERS):

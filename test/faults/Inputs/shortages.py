@@ -58,7 +58,7 @@ def full_disk(tracer, tally, random, scale):
             done = run(tracer.worker, ledger.path, "burst", 40_000, status=None)
             tally.count("runs")
             tally.forbid("programs harmed", done.stdout != "unharmed\n", size)
-            tally.forbid("sessions that would not end", not tracer.finish("full"), size)
+            tally.forbid("failures to destroy", not tracer.finish("full"), size)
             tally.forbid("daemons dead", not daemon.is_alive(), size)
             audit = Audit(trace, ledger)
             tally.require_sound(audit, size)

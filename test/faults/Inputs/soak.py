@@ -42,6 +42,8 @@ def soak(tracer, tally, random, scale):
         tracer.start("turning", channel=SMALL)
         tracer.control("enable-rotation", "--size", "100K")
         tracer.start("kept", "--snapshot", "-o", Path("kept").absolute(), channel=SMALL)
+        # A flight recorder keeps the last events of 4,096 processes that have ended.
+        run(tracer.worker, ledger.path, "processes", scale(4200, peer=0))
         with tracer.steady_worker(ledger, 20_000) as worker:
             samples = []
             end = time.monotonic() + seconds

@@ -58,7 +58,7 @@ class Tracer:
         for output, sources in [
             (self.victim, [HERE / "victim.c"]),
             (self.worker, [HERE / "worker.c"]),
-            (self.library, ["-shared", "-fPIC", "-Wl,-Bsymbolic"]),
+            (self.library, ["-shared", "-fPIC", "-Wl,-Bsymbolic", "-DIN_LIBRARY"]),
         ]:
             words = ["-O2", "-pthread", f"-I{HERE}", HERE / "emit.c", *sources, "-o", output]
             run(*self.compiler, *words, *self.libraries)
@@ -79,7 +79,7 @@ class Tracer:
         buffers = channel or ["--subbuf-size", "256K", "--num-subbuf", "64"]
         timer = [] if "--snapshot" in create else ["--switch-timer", "50000"]
         self.control("enable-channel", "-u", "channel0", *buffers, *timer)
-        self.control("enable-event", "-u", "fault:*")
+        self.control("enable-event", "-u", "-c", "channel0", "fault:*")
         self.control("start")
 
     def finish(self, name):

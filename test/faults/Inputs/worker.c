@@ -24,6 +24,7 @@
 static struct Ledger* ledger;
 static pthread_barrier_t barrier;
 static atomic_int is_over;
+static atomic_int has_errno_changed;
 
 static void require(int condition, const char* what) {
   if (condition) return;
@@ -35,7 +36,7 @@ static void emit_some(unsigned writer, long count) {
   for (long i = 0; i < count; ++i) {
     errno = EDOM;
     emit(ledger, writer);
-    require(errno == EDOM, "errno");
+    if (errno != EDOM) has_errno_changed = 1;
   }
 }
 
@@ -57,7 +58,7 @@ static void run_burst(long count) {
   emit_some(0, count);
   if (fork() == 0) {
     emit_some(1, count);
-    exit(0);
+    exit(has_errno_changed);
   }
   reap();
   emit_some(0, count);
@@ -85,7 +86,7 @@ static void run_processes(long count, char** argv) {
     if (fork() == 0) {
       if (i % 2 == 0) execl(argv[0], argv[0], argv[1], "child", writer, NULL);
       emit_some(i, 10);
-      _exit(0);
+      _exit(has_errno_changed);
     }
     if (i > 4) reap();
   }
@@ -158,7 +159,7 @@ int main(int argc, char** argv) {
   const long count = atol(argv[3]);
   if (strcmp(mode, "child") == 0) {
     emit_some(count, 10);
-    return 0;
+    return has_errno_changed;
   }
   if (strcmp(mode, "steady") == 0) run_steady(count);
   if (strcmp(mode, "burst") == 0) run_burst(count);
@@ -167,6 +168,7 @@ int main(int argc, char** argv) {
   if (strcmp(mode, "libraries") == 0) run_libraries(count, argv[4]);
   if (strcmp(mode, "signals") == 0) run_signals(count);
   if (strcmp(mode, "cpus") == 0) run_cpus(count);
+  require(!has_errno_changed, "errno");
   puts("unharmed");
   return 0;
 }
