@@ -29,6 +29,7 @@ string(APPEND WEFT_TARGET -linux-gnu)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME tools)
 
 include(cmake/Dependencies.cmake)
+include(cmake/Sanitizers.cmake)
 include(cmake/Targets.cmake)
 
 add_subdirectory(lib)

@@ -9,4 +9,5 @@ weft_add_library(analysis
   DEPS weft_ctf weft_filter
   TESTS
     call_builder_test.cpp duration_histogram_test.cpp random_calls_test.cpp short_name_test.cpp
-    trace_time_test.cpp)
+    trace_time_test.cpp
+  FUZZERS trace_fuzz.cpp)

@@ -6,4 +6,5 @@ weft_add_library(recording
  record_process.cpp recorder.cpp
     ring_drain.cpp ring_source.cpp signal_watch.cpp slot_claim.cpp traced_process.cpp
   DEPS weft_probes weft_ring Threads::Threads
-  TESTS clock_map_test.cpp)
+  TESTS clock_map_test.cpp
+  FUZZERS record_fuzz.cpp)

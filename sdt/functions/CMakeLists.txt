@@ -7,4 +7,4 @@ weft_add_library(functions
     split_package.cpp target.cpp value_tracker.cpp
   DEPS weft_isa weft_sdt PkgConfig::libdw ZLIB::ZLIB
   TESTS names_test.cpp prototype_test.cpp)
-weft_add_parser_fuzzer(prototype_fuzz weft_functions prototype.cpp prototype_fit.cpp)
+weft_add_fuzzer(prototype_fuzz.cpp weft_functions prototype.cpp prototype_fit.cpp)

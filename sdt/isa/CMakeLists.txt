@@ -4,7 +4,7 @@ endif()
 weft_add_library(isa
   SOURCES ${CMAKE_SYSTEM_PROCESSOR}.cpp
   DEPS weft_base ${WEFT_ZYDIS})
-weft_add_parser_fuzzer(operand_fuzz weft_isa ${CMAKE_SYSTEM_PROCESSOR}.cpp)
+weft_add_fuzzer(operand_fuzz.cpp weft_isa ${CMAKE_SYSTEM_PROCESSOR}.cpp)
 
 # AArch64's file needs nothing of that CPU, so it is tested on every machine.
 if(WEFT_BUILD_TESTS)

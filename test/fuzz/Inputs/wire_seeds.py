@@ -1,8 +1,6 @@
-"""fuzz_seeds.py DIR: writes valid input for the fuzzers into DIR/frames and DIR/viewer."""
+"""Valid messages of the relay's two protocols."""
 
 import struct
-import sys
-from pathlib import Path
 
 from relaying import frame, hello, text
 
@@ -13,7 +11,7 @@ CLEAR = frame(20, bytes(8))
 ZSTD = b"\x28\xb5\x2f\xfd\x20\x10" + (len(CLEAR) << 3 | 1).to_bytes(3, "little") + CLEAR
 METADATA = struct.pack("<I20xII5x", 0x75D11D57, 40 * 8, 40 * 8) + b"abc"
 SEEDS = {
-    "frames": [
+    "frame": [
         hello(),
         frame(6, bytes(8) + struct.pack("<I24x", 1) + text("full") + struct.pack("<I16x", 1)),
         frame(7, struct.pack("<I", len(ZSTD)) + ZSTD),
@@ -23,9 +21,3 @@ SEEDS = {
     ],
     "viewer": [struct.pack(">QII20x", 20, 1, 0) + struct.pack(">QII8x", 8, 4, 0), METADATA],
 }
-
-for name, seeds in SEEDS.items():
-    folder = Path(sys.argv[1]) / name
-    folder.mkdir(parents=True, exist_ok=True)
-    for number, seed in enumerate(seeds):
-        (folder / str(number)).write_bytes(seed)
