@@ -23,7 +23,7 @@ class Pace {
  private:
   static constexpr uint64_t kShortest = 20'000;
   static constexpr uint64_t kLongest = 4'000'000;
-  static constexpr uint64_t kPerSlot = 125'000;
+  static constexpr uint64_t kPerSlot = 250'000;
 
   uint64_t pause_ = 0;
 };
