@@ -37,7 +37,7 @@ enum class Outcome : uint8_t {
   // After these the true end is not known, and `end` is the last time it was known to be running.
   kTailCall,    // It jumped to a function without probes.
   kLeft,        // By longjmp, or by a switch of stacks without a probe. It may still be resumed.
-  kExitLost,    // In a gap.
+  kExitLost,    // In a gap, or not asked for.
   kUnfinished,  // The thread, the trace or the selected time ended first.
 };
 

@@ -42,8 +42,8 @@ void CallBuilder::Settle(uint64_t time) {
   const bool releases = thread_count_ >= sweep_at_;
   if (releases) sweep_at_ = thread_count_ + std::max(kThreadsBetweenSweeps, thread_count_ / 16);
   std::erase_if(busy_threads_, [&](ThreadState* state) {
-    const std::optional<uint64_t>& end = catalog_.processes[state->thread.process].end_time;
-    if (end && *end < time) FinishThread(*state, *end);
+    const uint64_t end = catalog_.processes[state->thread.process].LastTime();
+    if (end < time) FinishThread(*state, end);
     state->is_busy = !releases || !state->stack.empty();
     if (!state->is_busy) state->stack.Release();
     return !state->is_busy;
@@ -194,6 +194,7 @@ void CallBuilder::Step(ThreadState& state, std::span<const Event> rest) {
     } else {
       Begin(state, event, traits.role == EventRole::kEntry, starts_stack);
     }
+    if (traits.lacks_exits) EndTop(state, event.time, Outcome::kExitLost, nullptr);
     if (traits.switches_stacks) state.pending = Pending::kStackSwitch;
   }
   state.thread.last_time = event.time;
@@ -456,7 +457,7 @@ void CallBuilder::FinishThread(ThreadState& state, uint64_t time) {
                        classes_.functions()[state.stack.top().function].kind == SpanKind::kCall) &&
                       GapEnd(state) <= thread.last_time;
   if (ran_on) {
-    thread.last_time = std::max(thread.last_time, std::min(time, process.end_time.value_or(time)));
+    thread.last_time = std::max(thread.last_time, std::min(time, process.LastTime()));
   }
   while (!state.stack.empty()) EndTop(state, thread.last_time, Outcome::kUnfinished, nullptr);
 }

@@ -116,12 +116,7 @@ std::span<const Value> CallFormatter::Arguments(uint32_t entry_class, Bytes body
 
 const Value* CallFormatter::ReturnValue(const CallFacts& call, Bytes body) {
   if (call.exit_class == kNone || call.outcome != Outcome::kReturned) return nullptr;
-  // A void function can jump to one that has a result.
-  const EventClass& own = ClassOf(call.function);
-  if (functions_.FunctionOf(call.exit_class) != call.function &&
-      own.signature.starts_with("void " + own.subject)) {
-    return nullptr;
-  }
+  if (!functions_.HasResult(catalog_.classes, call.function, call.exit_class)) return nullptr;
   for (const Value& value : decoded_.Decode(catalog_.classes[call.exit_class], body)) {
     if (value.field->name == "retval") return &value;
   }

@@ -23,14 +23,16 @@ void ClassTable::Update(const std::vector<EventClass>& classes, const Selection&
     const uint32_t function = functions_.FunctionOf(index);
     const bool switches = event.span == SpanKind::kCall && event.role == EventRole::kEntry &&
                           (event.subject == "swapcontext" || event.subject == "setcontext");
-    classes_.push_back({.function = function,
-                        .symbol_key = event.symbol_key,
-                        .contexts = event.contexts,
-                        .role = event.role,
-                        .span = event.span,
-                        .has_marks = event.HasMarks(),
-                        .switches_stacks = switches,
-                        .is_ordinary = !switches && event.span != SpanKind::kCoroutine});
+    classes_.push_back(
+        {.function = function,
+         .symbol_key = event.symbol_key,
+         .contexts = event.contexts,
+         .role = event.role,
+         .span = event.span,
+         .has_marks = event.HasMarks(),
+         .switches_stacks = switches,
+         .lacks_exits = event.lacks_exits,
+         .is_ordinary = !switches && !event.lacks_exits && event.span != SpanKind::kCoroutine});
   }
   // -e parse:return takes the calls of parse, and -x '*:return' leaves them in.
   std::vector<bool> selected(functions_.size());

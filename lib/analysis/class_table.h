@@ -19,6 +19,7 @@ struct ClassTraits {
   SpanKind span = SpanKind::kNone;
   bool has_marks = false;
   bool switches_stacks = false;
+  bool lacks_exits = false;
   bool is_ordinary = false;  // Needs nothing beyond a push or a pop.
   bool selected = true;      // Its function is.
 };

@@ -5,14 +5,9 @@
 namespace weft::analysis {
 namespace {
 
-// In Call::tag. ArgumentReport keeps a row's number, from 1, above them.
+// In Call::tag.
 constexpr uint64_t kCounted = 1;
 constexpr uint64_t kCountedAcrossGap = 2;
-constexpr int kRowShift = 2;
-
-uint64_t ThreadAndRow(const Thread& thread, uint32_t row) {
-  return uint64_t{thread.index} << 32 | row;
-}
 
 [[gnu::always_inline]] inline void Add(CallTotals& totals, const Call& call,
                                        uint64_t time_not_yet_counted) {
@@ -87,35 +82,16 @@ uint32_t ArgumentReport::RowFor(uint32_t function, uint32_t class_index, Bytes b
   return known->second;
 }
 
-void ArgumentReport::OnBegin(const Thread& thread, std::span<const Call> stack, const Event*) {
-  const Call& call = stack.back();
-  if (!call.selected || !call.has_entry() || !has_path_[call.entry_class]) return;
-  const uint32_t row = RowFor(call.function, call.entry_class, call.arguments);
-  call.tag |= uint64_t{row + 1} << kRowShift;
-  covered_[ThreadAndRow(thread, row)].push_back(0);
-}
-
 void ArgumentReport::OnEnd(const Thread& thread, std::span<const Call> stack) {
   const Call& call = stack.back();
-  if (call.tag >> kRowShift == 0) {
-    // A result is known too late to tell which calls within shared it, so each keeps its own time.
-    if (call.selected && call.exit != nullptr && has_path_[call.exit->class_index]) {
-      const uint32_t row = RowFor(call.function, call.exit->class_index, call.exit->body());
-      Add(rows_[row].totals, call, call.duration() - call.recursive_time);
-    }
-    return;
+  uint32_t row = kNone;
+  if (call.selected && call.has_entry() && has_path_[call.entry_class]) {
+    row = RowFor(call.function, call.entry_class, call.arguments);
+  } else if (call.selected && call.exit != nullptr && has_path_[call.exit->class_index]) {
+    row = RowFor(call.function, call.exit->class_index, call.exit->body());
   }
-  const uint32_t row = (call.tag >> kRowShift) - 1;
-  call.tag &= (1 << kRowShift) - 1;
-  const auto open = covered_.find(ThreadAndRow(thread, row));
-  const uint64_t covered = open->second.back();
-  if (call.selected) Add(rows_[row].totals, call, call.duration() - covered);
-  open->second.pop_back();
-  if (open->second.empty()) {
-    covered_.erase(open);
-  } else {
-    open->second.back() += call.selected ? call.duration() : covered;
-  }
+  const uint64_t time = cover_.Uncovered(thread, stack, row);
+  if (row != kNone) Add(rows_[row].totals, call, time);
 }
 
 std::vector<ReportRow> ArgumentReport::TakeRows() {

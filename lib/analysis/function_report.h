@@ -10,6 +10,7 @@
 #include "analysis/call.h"
 #include "analysis/duration_histogram.h"
 #include "analysis/function_table.h"
+#include "analysis/recursion_cover.h"
 #include "base/result.h"
 #include "schema/catalog.h"
 #include "schema/value.h"
@@ -64,7 +65,6 @@ class ArgumentReport : public CallVisitor {
   // Functions without it are left out. It is an error if no function has it.
   static Result<ArgumentReport> Create(const Catalog& catalog, std::string_view path);
 
-  void OnBegin(const Thread& thread, std::span<const Call> stack, const Event* cause) override;
   void OnEnd(const Thread& thread, std::span<const Call> stack) override;
   std::vector<ReportRow> TakeRows();
 
@@ -79,8 +79,7 @@ class ArgumentReport : public CallVisitor {
   std::string key_;
   std::unordered_map<std::string, uint32_t> row_by_key_;
   std::vector<ReportRow> rows_;
-  // By thread and row: for each open call, the time within it that the row already has.
-  std::unordered_map<uint64_t, std::vector<uint64_t>> covered_;
+  RecursionCover cover_;
 };
 
 }  // namespace weft::analysis

@@ -24,4 +24,11 @@ void FunctionTable::Update(const std::vector<EventClass>& classes) {
   }
 }
 
+bool FunctionTable::HasResult(const std::vector<EventClass>& classes, uint32_t function,
+                              uint32_t exit_class) const {
+  if (FunctionOf(exit_class) == function) return true;
+  const EventClass& own = classes[functions_[function].class_index];
+  return !own.signature.starts_with("void " + own.subject);
+}
+
 }  // namespace weft::analysis

@@ -25,6 +25,9 @@ class FunctionTable {
   size_t size() const { return functions_.size(); }
   // kNone for a plain event.
   uint32_t FunctionOf(uint32_t class_index) const { return of_class_[class_index]; }
+  // Whether the result in an exit is the function's: a void one can jump to one that has a result.
+  bool HasResult(const std::vector<EventClass>& classes, uint32_t function,
+                 uint32_t exit_class) const;
 
  private:
   std::vector<Function> functions_;

@@ -108,27 +108,31 @@ LiveRow* LiveReport::RowOf(uint32_t subject, uint32_t function, uint32_t class_i
       LiveRow{{function, {}, key_.substr(sizeof subject), GroupJson(value)}, subject});
 }
 
-void LiveReport::OnEnd(const Thread& thread, std::span<const Call> stack) {
-  const Call& call = stack.back();
+LiveRow* LiveReport::RowOf(const Thread& thread, const Call& call) {
   // Only what both began and ended while it was watched has a duration.
-  if (!call.has_entry() || call.outcome == Outcome::kUnfinished) return;
+  if (!call.has_entry() || call.outcome == Outcome::kUnfinished) return nullptr;
   const Event* exit = call.exit;
   if (settings_.result_filter) {
     const ProcessInfo& process = catalog_.processes[thread.process];
     if (exit == nullptr || !classes_[exit->class_index].result_filter.Matches(
                                exit->body(), {process.pid, exit->tid, exit->cpu, process.name})) {
-      return;
+      return nullptr;
     }
   }
-  LiveRow* live = nullptr;
-  if (!settings_.by) {
-    live = &RowOf(call.entry_class, call.function);
-  } else if (!settings_.by->is_result()) {
-    live = RowOf(call.entry_class, call.function, call.entry_class, call.arguments);
-  } else if (exit != nullptr) {
-    live = RowOf(call.entry_class, call.function, exit->class_index, exit->body());
-  }
-  if (live != nullptr) AddCall(live->row.totals, call, call.duration() - call.recursive_time);
+  if (!settings_.by) return &RowOf(call.entry_class, call.function);
+  if (!settings_.by->is_result())
+    return RowOf(call.entry_class, call.function, call.entry_class, call.arguments);
+  return exit != nullptr ? RowOf(call.entry_class, call.function, exit->class_index, exit->body())
+                         : nullptr;
+}
+
+void LiveReport::OnEnd(const Thread& thread, std::span<const Call> stack) {
+  const Call& call = stack.back();
+  LiveRow* live = RowOf(thread, call);
+  const uint64_t time =
+      settings_.by ? cover_.Uncovered(thread, stack, live != nullptr ? live - rows_.data() : kNone)
+                   : call.duration() - call.recursive_time;
+  if (live != nullptr) AddCall(live->row.totals, call, time);
 }
 
 void LiveReport::OnPlainEvent(const Thread&, std::span<const Call>, const Event& event) {

@@ -62,6 +62,8 @@ class LiveReport : private CallVisitor {
   LiveRow& RowOf(uint32_t subject, uint32_t function);
   // Null if events of `class_index` lack the argument.
   LiveRow* RowOf(uint32_t subject, uint32_t function, uint32_t class_index, Bytes body);
+  // Null if the call is not counted.
+  LiveRow* RowOf(const Thread& thread, const Call& call);
 
   Settings settings_;
   Catalog catalog_;
@@ -76,6 +78,7 @@ class LiveReport : private CallVisitor {
   std::vector<LiveRow> rows_;
   std::vector<uint32_t> row_by_subject_;                  // From 1.
   std::unordered_map<std::string, uint32_t> row_by_key_;  // A subject, and a value's text.
+  RecursionCover cover_;
   DecodedEvent decoded_;
   std::string key_;
 };

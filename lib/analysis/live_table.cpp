@@ -64,6 +64,10 @@ class LiveTable {
     std::vector<std::string> columns = {"total", "self", "p50", "p90", "p99", "max"};
     const std::string& sort = options_.report.sort;
     if (sort == "mean" || sort == "min" || sort == "throws") columns.push_back(sort);
+    std::vector<std::string> spare = {"p90", "self", "total", "p50", "max"};
+    std::erase(spare, sort);
+    if (const size_t width = out_.settings().width; width > 2 * kColumnWidth)
+      DropColumns(columns, spare, kColumnWidth, width - 2 * kColumnWidth);  // Calls and rate stay.
     if (!options_.shows_histograms) ShowHeadings(columns);
 
     // The title and headings take three lines, and one each is left for a note and the cursor.

@@ -9,7 +9,7 @@ namespace weft::analysis {
 
 OpenCalls CallBuilder::Save(uint64_t time, uint64_t active_since) const {
   const auto has_ended = [&](uint32_t process) {
-    return catalog_.processes[process].end_time.value_or(time) < time;
+    return catalog_.processes[process].LastTime() < time;
   };
   std::map<uint64_t, const ThreadState*> threads;
   for (const auto& [key, state] : threads_) {

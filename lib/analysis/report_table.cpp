@@ -116,9 +116,18 @@ std::string RatioCell(const Line& line, const Measure& measure) {
   return ratio >= 3 ? fmt::format("×{:.1f}", ratio) : fmt::format("{:+.0f}%", (ratio - 1) * 100);
 }
 
-void AppendHeading(TextOutput& out, std::string_view prefix, std::string_view name) {
-  std::string heading(prefix);
-  for (const char c : name) heading += static_cast<char>(std::toupper(c));
+std::string DiffCell(const Line& line, std::string_view column, const Measure& main) {
+  constexpr std::string_view kDelta = "Δ";
+  if (column == "other") return Cell(*line.other, main);
+  if (column == "change") return RatioCell(line, main);
+  if (column.starts_with(kDelta))
+    return ChangeCell(line, MeasureNamed(column.substr(kDelta.size())));
+  return Cell(*line.totals, MeasureNamed(column));
+}
+
+void AppendHeading(TextOutput& out, std::string_view name) {
+  std::string heading;
+  for (const unsigned char c : name) heading += static_cast<char>(std::toupper(c));
   out.text().append(kColumnWidth - DisplayWidth(heading), ' ');
   out.Append(heading, Style::kHeading);
 }
@@ -205,15 +214,18 @@ void ShowReport(const Report& report, const ReportOptions& options, TextOutput& 
     for (const Line& line : lines) ShowJson(line, options, false, out);
     return;
   }
-  std::vector<const Measure*> columns;
+  std::vector<std::string> columns;
   for (const Measure& measure : kMeasures) {
     const bool is_extra = measure.name == "mean" || measure.name == "min" || measure.name == "p90";
-    if (!is_extra || measure.name == options.sort) columns.push_back(&measure);
+    if (!is_extra || measure.name == options.sort) columns.emplace_back(measure.name);
   }
-  for (const Measure* measure : columns) AppendHeading(out, "", measure->name);
+  std::vector<std::string> spare = {"throws", "p50", "p99", "self", "max"};
+  std::erase(spare, options.sort);
+  DropColumns(columns, spare, kColumnWidth, out.settings().width);
+  for (const std::string& column : columns) AppendHeading(out, column);
   EndHeadings(out);
   for (const Line& line : lines) {
-    for (const Measure* measure : columns) AppendCell(out, Cell(*line.totals, *measure));
+    for (const std::string& column : columns) AppendCell(out, CellOf(*line.totals, column));
     EndWithName(line, options, out);
   }
   ShowFootnotes(lines, left_out, out);
@@ -246,25 +258,19 @@ void ShowReportDiff(const Report& report, const Report& other, const ReportOptio
     return;
   }
 
-  const Measure& calls = MeasureNamed("calls");
   const Measure& self = MeasureNamed("self");
   const bool sorts_by_time = options.sort != "name" && MeasureNamed(options.sort).is_time;
   const Measure& main = MeasureNamed(sorts_by_time ? options.sort : "total");
-  AppendHeading(out, "", calls.name);
-  AppendHeading(out, "Δ", calls.name);
-  AppendHeading(out, "", "other");
-  AppendHeading(out, "", main.name);
-  AppendHeading(out, "Δ", main.name);
-  AppendHeading(out, "", "change");
-  if (&main != &self) AppendHeading(out, "Δ", self.name);
+  const std::string main_name(main.name);
+  std::vector<std::string> columns = {"calls",   "Δcalls",        "other",
+                                      main_name, "Δ" + main_name, "change"};
+  if (&main != &self) columns.emplace_back("Δself");
+  DropColumns(columns, {&main != &self ? "Δself" : "", "Δcalls", "other", "calls"}, kColumnWidth,
+              out.settings().width);
+  for (const std::string& column : columns) AppendHeading(out, column);
   EndHeadings(out);
   for (const Line& line : lines) {
-    for (const std::string& cell :
-         {Cell(*line.totals, calls), ChangeCell(line, calls), Cell(*line.other, main),
-          Cell(*line.totals, main), ChangeCell(line, main), RatioCell(line, main)}) {
-      AppendCell(out, cell);
-    }
-    if (&main != &self) AppendCell(out, ChangeCell(line, self));
+    for (const std::string& column : columns) AppendCell(out, DiffCell(line, column, main));
     EndWithName(line, options, out);
   }
   ShowFootnotes(lines, left_out, out);

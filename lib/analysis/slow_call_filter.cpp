@@ -136,9 +136,10 @@ class SlowCallFilter final : public TraceSink {
         chooser_(min_duration),
         builder_(catalog_, selection_, chooser_) {
     // A sink that has failed says so again at the next call.
-    static_cast<void>(next_->AddNotice(fmt::format(
-        "only calls of at least {} were kept, so a call's self time includes its faster callees",
-        FormatDuration(min_duration))));
+    static_cast<void>(next_->AddNotice(
+        fmt::format("only calls of at least {} were kept, so counts and percentiles are of those, "
+                    "and a call's self time includes its faster callees",
+                    FormatDuration(min_duration))));
   }
 
   Result<> DeclareClass(uint32_t id, const EventClass& event) override {

@@ -43,6 +43,15 @@ size_t PassColumns(std::string_view& text, size_t limit) {
 
 }  // namespace
 
+void DropColumns(std::vector<std::string>& columns, const std::vector<std::string>& spare,
+                 size_t column_width, size_t screen_width) {
+  constexpr size_t kNameRoom = 25;
+  for (const std::string& column : spare) {
+    if (screen_width == 0 || columns.size() * column_width + kNameRoom <= screen_width) return;
+    std::erase(columns, column);
+  }
+}
+
 size_t DisplayWidth(std::string_view text) { return PassColumns(text, SIZE_MAX); }
 
 TextOutput::Settings TextOutput::Detect(int fd) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/result.h"
 
@@ -14,6 +15,10 @@ enum class Style : uint8_t { kHeading, kName, kQuiet, kWarning };
 
 // The columns that UTF-8 text takes, leaving out colour codes.
 size_t DisplayWidth(std::string_view text);
+
+// Takes `spare` columns out of a table, in that order, until a name fits after them on the screen.
+void DropColumns(std::vector<std::string>& columns, const std::vector<std::string>& spare,
+                 size_t column_width, size_t screen_width);
 
 class TextOutput {
  public:

@@ -30,8 +30,8 @@ EventMerger::EventMerger(const Trace& trace, const ReadOptions& options)
     }
   }
   for (Source& source : sources_) {
-    if (options.since > std::max(source.chunk->time_shift, trace.catalog.start_time)) {
-      source.cursor.Seek(options.since - source.chunk->time_shift);
+    if (Since(source) > std::max(source.chunk->time_shift, trace.catalog.start_time)) {
+      source.cursor.Seek(Since(source) - source.chunk->time_shift);
     }
     if (FindPacket(source)) heap_.push_back(&source);
   }
@@ -50,7 +50,7 @@ bool EventMerger::FindPacket(Source& source) {
     const PacketHead& head = packet->head;
     if (head.begin_time + chunk.time_shift > options_.until) break;
     if (head.is_gap()) source.cursor.ReadGap(*packet);  // The trace has it, unless it is damaged.
-    if (head.event_count == 0 || head.end_time + chunk.time_shift < options_.since) continue;
+    if (head.event_count == 0 || head.end_time + chunk.time_shift < Since(source)) continue;
     source.process = chunk.ProcessIndex(head.process);
     if (source.process == kUndeclared) {
       source.cursor.ReportPacket(
@@ -150,8 +150,8 @@ bool EventMerger::TakeEvents(Source& source, uint64_t limit, EventBatch& batch) 
   source.events_left -= out - first;
   source.next = next;
   source.time = time + shift;
-  if (first != out && first->time < options_.since) {
-    out = std::remove_if(first, out, [&](const Event& e) { return e.time < options_.since; });
+  if (first != out && first->time < Since(source)) {
+    out = std::remove_if(first, out, [&](const Event& e) { return e.time < Since(source); });
   }
   batch.count += out - first;
   if (!paused && (next != end || source.events_left != 0)) {

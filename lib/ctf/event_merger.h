@@ -60,6 +60,9 @@ class EventMerger {
     bool operator()(const Gap& a, const Gap& b) const { return a.begin_time > b.begin_time; }
   };
 
+  uint64_t Since(const Source& source) const {
+    return std::max(options_.since, source.chunk->since);
+  }
   bool FindPacket(Source& source);
   bool LoadPacket(Source& source);
   // Takes the events up to `limit`. Returns false at the end of the packet.

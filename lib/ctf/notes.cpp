@@ -72,6 +72,7 @@ void VisitKeys(T& v, Visitor&& key) {
     key("log_level", v.event.log_level);
     key("format", v.event.format);
     key("fields", v.event.fields);
+    key("lacks_exits", v.event.lacks_exits);
     key("unmarked", v.event.is_unmarked);
     key("contexts", v.event.contexts);
   } else if constexpr (std::is_same_v<Plain, TraceNote>) {
@@ -90,6 +91,7 @@ void VisitKeys(T& v, Visitor&& key) {
     key("command", v.command);
     key("start_time", v.start_time);
     key("end_time", v.end_time);
+    key("untraced_time", v.untraced_time);
     key("exit_code", v.exit_code);
     key("signal", v.signal);
   } else if constexpr (std::is_same_v<Plain, ThreadNote>) {

@@ -1,5 +1,7 @@
 #include "ctf/trace.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <map>
@@ -17,10 +19,19 @@ namespace fs = std::filesystem;
 constexpr size_t kMaxGaps = 500'000;
 constexpr int kMaxFolderDepth = 8;
 
+// Whether a folder in the path is called NAME-DATE-TIME-N.
+bool IsInSnapshot(const std::string& folder) {
+  const std::string digits = "[0-9][0-9][0-9][0-9][0-9][0-9]";
+  return fnmatch(fmt::format("*-{0}[0-9][0-9]-{0}-[0-9]*/*", digits).c_str(), folder.c_str(), 0) ==
+         0;
+}
+
 // Adds chunks to a trace, giving what they have in common one index.
 class TraceLoader {
  public:
-  explicit TraceLoader(Trace& trace) : trace_(trace), catalog_(trace.catalog) {
+  // `covered` is by folder, as FindCovered gives it.
+  TraceLoader(Trace& trace, const std::map<std::string, uint64_t>& covered)
+      : trace_(trace), catalog_(trace.catalog), covered_(covered) {
     catalog_.start_time = UINT64_MAX;
   }
 
@@ -38,6 +49,8 @@ class TraceLoader {
     if (trace_.chunks.size() == 1) catalog_.epoch_offset = boot_offset;
     chunk.time_shift = static_cast<uint64_t>(boot_offset) - catalog_.epoch_offset;
     Cover(note.start_time + chunk.time_shift);
+    if (const auto covered = covered_.find(folder); covered != covered_.end())
+      chunk.since = covered->second + chunk.time_shift;
 
     for (const MetadataFault& fault : snapshot.metadata.faults) {
       if (fault.is_cut && chunk.is_being_written) continue;
@@ -52,11 +65,13 @@ class TraceLoader {
     std::optional<uint64_t> cut_off_time;
     if (end != nullptr) {
       Cover(end->time + chunk.time_shift);
+      spans_.push_back({note.uuid, note.start_time, end->time, trace_.chunks.size() - 1});
       if (!snapshot.metadata.faults.empty() || !TakeIndexedGaps(chunk, end->gaps))
         ScanHeads(chunk, snapshot);
       cut_off_time = end->cut_off_time;
     } else {
       cut_off_time = std::max(note.start_time, ScanHeads(chunk, snapshot));
+      spans_.push_back({note.uuid, note.start_time, UINT64_MAX, trace_.chunks.size() - 1});
       if (!chunk.is_being_written) {
         trace_.damage.insert(
             {metadata_path, snapshot.metadata_size, "the recorder did not finish this trace"});
@@ -69,7 +84,48 @@ class TraceLoader {
     }
   }
 
+  // A chunk may have been moved away or cleared, and calls must not be paired across its place.
+  void AddGapsBetweenChunks() {
+    std::ranges::sort(spans_, {}, [](const Span& span) { return std::tie(span.uuid, span.begin); });
+    for (size_t i = 1; i < spans_.size(); ++i) {
+      const Span& before = spans_[i - 1];
+      if (before.uuid != spans_[i].uuid || before.end >= spans_[i].begin) continue;
+      const uint64_t shift = trace_.chunks[before.chunk].time_shift;
+      trace_.gaps.push_back(
+          {kAnyProcess, kUnknownCpu, before.end + shift, spans_[i].begin + shift});
+    }
+  }
+
+  // Snapshots of one flight recorder repeat events. For each folder that does, gives the time from
+  // which no earlier one has them. Those of one recorder share a process.
+  std::map<std::string, uint64_t> FindCovered() {
+    std::ranges::sort(spans_, {}, &Span::end);
+    std::map<std::string, uint64_t> covered;
+    std::vector<const Span*> latest(catalog_.processes.size());
+    for (const Span& span : spans_) {
+      const Chunk& chunk = trace_.chunks[span.chunk];
+      if (!IsInSnapshot(chunk.folder)) continue;
+      for (const auto& [own, process] : chunk.process_indexes) {
+        const Span* before = std::exchange(latest[process], &span);
+        if (before == nullptr || before->uuid == span.uuid || before->end == UINT64_MAX ||
+            before->end < span.begin) {
+          continue;
+        }
+        covered[chunk.folder] = std::max(covered[chunk.folder], before->end + 1);
+      }
+    }
+    return covered;
+  }
+
  private:
+  // In its own boot's time.
+  struct Span {
+    Uuid uuid;
+    uint64_t begin;
+    uint64_t end;
+    size_t chunk;
+  };
+
   void Cover(uint64_t time) {
     catalog_.start_time = std::min(catalog_.start_time, time);
     catalog_.end_time = std::max(catalog_.end_time, time);
@@ -132,10 +188,12 @@ class TraceLoader {
       index = known;
     }
     // Chunks come in any order, and only the last knows how a process ended.
-    if (catalog_.processes[index].end_time && !process.end_time) return;
+    if (catalog_.processes[index].LastTime() != UINT64_MAX && process.LastTime() == UINT64_MAX)
+      return;
     process.index = index;
     process.start_time += chunk.time_shift;
     if (process.end_time) *process.end_time += chunk.time_shift;
+    if (process.untraced_time) *process.untraced_time += chunk.time_shift;
     catalog_.processes[index] = std::move(process);
   }
 
@@ -181,9 +239,14 @@ class TraceLoader {
   void AddGap(const Chunk& chunk, StreamCursor& cursor, const PacketAt& packet) {
     const std::optional<GapTrailer> gap = cursor.ReadGap(packet);
     if (!gap) return;
-    trace_.gaps.push_back(ToCatalogGap(
+    Gap found = ToCatalogGap(
         trace_, chunk,
-        {packet.head.process, packet.head.cpu, gap->begin_time, gap->end_time, gap->lost}));
+        {packet.head.process, packet.head.cpu, gap->begin_time, gap->end_time, gap->lost});
+    if (found.end_time < chunk.since) return;
+    // Some of what it counts may have been read from an earlier snapshot.
+    if (found.begin_time < chunk.since)
+      found = {found.process, found.cpu, chunk.since, found.end_time};
+    trace_.gaps.push_back(found);
   }
 
   // Makes room by joining the half of each process's gaps that are nearest to the one before. The
@@ -252,6 +315,8 @@ class TraceLoader {
 
   Trace& trace_;
   Catalog& catalog_;
+  const std::map<std::string, uint64_t>& covered_;
+  std::vector<Span> spans_;
   std::map<Uuid, int64_t> boot_offsets_;
   std::unordered_map<std::shared_ptr<ClassNote>, uint32_t> class_notes_;
   std::unordered_map<std::string, std::vector<uint32_t>> classes_by_name_;
@@ -325,10 +390,12 @@ Result<Trace> OpenTrace(const std::string& folder) {
   WEFT_TRY_VALUE(folders, FindTraceFolders(folder));
   Trace trace{.folder = folder};
   // Times count from the earliest boot, so that none is negative. Chunks are loaded one at a time,
-  // since each repeats the classes, so the first try only finds out whether there is an earlier.
+  // since each repeats the classes, so the first try only finds out whether there is an earlier,
+  // and whether any overlap.
+  std::map<std::string, uint64_t> covered;
   for (int attempt = 0; attempt < 2; ++attempt) {
     trace = Trace{.folder = folder};
-    TraceLoader loader(trace);
+    TraceLoader loader(trace, covered);
     KnownClasses known_classes;
     std::optional<Error> first_error;
     for (const std::string& path : folders) {
@@ -341,11 +408,17 @@ Result<Trace> OpenTrace(const std::string& folder) {
       if (!first_error) first_error = snapshot.error();
     }
     if (trace.chunks.empty()) return tl::unexpected(*first_error);
+    loader.AddGapsBetweenChunks();
+    covered = loader.FindCovered();
     const auto shift = [](const Chunk& chunk) { return static_cast<int64_t>(chunk.time_shift); };
     const auto earliest = std::ranges::min_element(trace.chunks, {}, shift);
-    if (shift(*earliest) >= 0) break;
+    if (shift(*earliest) >= 0 && covered.empty()) break;
     const auto first = std::ranges::find(folders, earliest->folder);
     std::rotate(folders.begin(), first, first + 1);
+  }
+  if (!covered.empty()) {
+    trace.catalog.notices.push_back(
+        fmt::format("snapshots in {} overlap; what they share is read from the first", folder));
   }
   std::ranges::sort(trace.gaps, {}, &Gap::begin_time);
   return trace;

@@ -26,6 +26,7 @@ struct Chunk {
   std::unordered_map<uint32_t, uint32_t> process_indexes;
   uint64_t time_shift = 0;  // Added to its times, if it is from another boot.
   bool is_being_written = false;
+  uint64_t since = 0;  // Its events before this time are left to another snapshot.
 
   uint32_t ProcessIndex(uint32_t process) const {
     const auto found = process_indexes.find(process);

@@ -114,6 +114,8 @@ std::span<const Value> Exporter::Arguments(const Call& call) {
 
 const Value* Exporter::ResultOf(const Call& call) {
   if (call.exit == nullptr || call.outcome != analysis::Outcome::kReturned) return nullptr;
+  if (!functions_.HasResult(catalog().classes, call.function, call.exit->class_index))
+    return nullptr;
   for (const Value& value : Fields(*call.exit)) {
     if (value.field->name == "retval") return &value;
   }

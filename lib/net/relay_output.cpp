@@ -119,7 +119,6 @@ class RelaySink final : public TraceSink {
   }
 
   Result<> WriteGap(const Gap& gap) override {
-    if (gap.lost == 0) return {};
     last_time_ = std::max(last_time_, gap.end_time);
     if (IsOpenFor(kSmallStep)) return Append(wire::WriteGap{index_, gap});
     KeepGap(gap);

@@ -27,6 +27,16 @@ bool FindWordSizes(const probes::EventFormat& format, uint8_t (&sizes)[abi::kMax
   return true;
 }
 
+// Whether the probes that follow an entry in its group, if there are any, have all stayed off.
+bool LacksExits(const Module& module, size_t entry) {
+  const std::vector<probes::ProbeRef>& all = module.table.probes();
+  size_t next = entry + 1;
+  for (; next < all.size() && all[next].group == all[entry].group; ++next) {
+    if (module.was_enabled[next]) return false;
+  }
+  return next > entry + 1;
+}
+
 }  // namespace
 
 Result<Module*> ModuleCatalog::Find(pid_t pid, const abi::ModuleEntry& entry) {
@@ -126,7 +136,9 @@ void ModuleCatalog::Select(Module& module) {
                            callees_.contains(abi::SymbolKey(group.Stem()));
     const auto choices =
         Choose(module, all.subspan(first, end - first), is_callee ? for_callees : rules);
+    const bool lacked_exits = LacksExits(module, first);
     for (size_t i = first; i < end; ++i) install(i, choices[i - first]);
+    if (lacked_exits && !LacksExits(module, first)) module.codecs[first].reset();
     if (options_.follows_tail_calls && module.flags[first].enabled != 0)
       callees_.insert(group.tail_callees.begin(), group.tail_callees.end());
   }
@@ -146,6 +158,7 @@ const ProbeCodec* ModuleCatalog::MakeCodec(Module& module, uint32_t flag,
   EventClass event = module.table.Describe(probe);
   event.fields = std::move(format.fields);
   event.contexts = module.contexts;
+  event.lacks_exits = event.role == EventRole::kEntry && LacksExits(module, flag);
 
   ProbeCodec codec;
   codec.words_size = format.words_size;
@@ -163,6 +176,7 @@ const ProbeCodec* ModuleCatalog::MakeCodec(Module& module, uint32_t flag,
   if (!codec.contexts.empty())
     codec.inner_form = std::exchange(codec.form, ProbeCodec::Form::kWithContexts);
   codec.class_id = declarations.ClassId(event);
+  declarations.ClaimCalls(event, options_.channel);
   module.codecs[flag] = std::make_unique<ProbeCodec>(std::move(codec));
   return module.codecs[flag].get();
 }

@@ -110,6 +110,8 @@ void RingSource::Collect() {
 bool RingSource::Service(bool flush) {
   bool busy = false;
   const uint64_t now = flush ? MonotonicNow() : 0;
+  // With many processes, most of the time goes to waiting for their pages, so wait for all at once.
+  for (const auto& process : processes_) process->Prefetch();
   for (const auto& process : processes_) busy |= process->Service(flush, now);
   if (flush) pipeline_.clock.TakeSample();
   return busy;

@@ -74,6 +74,9 @@ Result<std::unique_ptr<TracedProcess>> TracedProcess::Attach(Pipeline& pipeline,
     process->rings_.emplace_back(process->claim_->RingAt(i), index,
                                  i < config.cpu_rings ? i : kUnknownCpu, process->info_.start_time);
   }
+  process->polled_ = {&control.request, &process->claim_->slot().cleared_flags,
+                      process->claim_->RingAt(0).header, process->claim_->RingAt(0).table,
+                      process->rings_.data()};
   process->claim_->Publish();
   process->UpdateModules();
   return process;
@@ -119,13 +122,18 @@ void TracedProcess::SetFlags(const LoadedModule& loaded, bool on) const {
   }
 }
 
-void TracedProcess::ClearUnwanted(const LoadedModule& loaded) const {
+bool TracedProcess::ClearUnwanted(const LoadedModule& loaded) const {
   auto* flags = reinterpret_cast<abi::Flag*>(loaded.flags.data());
   const auto bit = static_cast<uint8_t>(1U << claim_->index());
+  bool cuts_calls = false;
   for (size_t i = 0; i < loaded.module->flags.size(); ++i) {
-    if (loaded.module->flags[i].enabled == 0 && (abi::LoadRelaxed(flags[i].enabled) & bit) != 0)
-      __atomic_fetch_and(&flags[i].enabled, ~bit, __ATOMIC_RELAXED);
+    if (loaded.module->flags[i].enabled != 0 || (abi::LoadRelaxed(flags[i].enabled) & bit) == 0)
+      continue;
+    __atomic_fetch_and(&flags[i].enabled, ~bit, __ATOMIC_RELAXED);
+    const abi::Probe* probe = loaded.module->table.probes()[i].probe;
+    cuts_calls |= probe != nullptr && probe->role != abi::ProbeRole::kPlain;
   }
+  return cuts_calls;
 }
 
 Result<> TracedProcess::AddModule(uint32_t index, const abi::ModuleEntry& entry) {
@@ -176,12 +184,19 @@ void TracedProcess::Reselect() {
     claim_->RenewPlans(size);
     plans_.clear();
   }
+  const uint64_t start = MonotonicNow();
+  bool cuts_calls = false;
   for (uint32_t i = 0; i < modules_.size(); ++i) {
     if (modules_[i].module == nullptr) continue;
     // A probe that is turned off must not run unfiltered meanwhile, for want of a plan.
-    ClearUnwanted(modules_[i]);
+    cuts_calls |= ClearUnwanted(modules_[i]);
     SetPlans(i);
     SetFlags(modules_[i], enabled_);
+  }
+  // Or an entry from before could be taken to belong to a return from when they are on again.
+  if (cuts_calls) {
+    (void)pipeline_.sink.WriteGap(
+        {info_.index, kUnknownCpu, start, MonotonicNow(), 0, pipeline_.options.channel});
   }
 }
 
@@ -311,6 +326,7 @@ bool TracedProcess::IsSandboxed() const {
 
 void TracedProcess::Disable() {
   enabled_ = false;
+  disabled_time_ = MonotonicNow();
   for (const LoadedModule& loaded : modules_) SetFlags(loaded, false);
 }
 
@@ -322,6 +338,7 @@ void TracedProcess::Finish(bool ended, std::optional<int> wait_status) {
   if (hardware_ != nullptr && hardware_->Finish(ended, wait_status))
     abi::StoreRelaxed(claim_->RingAt(0).header->lock, 1);
   if (ended) pipeline_.declarations.EndProcess(info_.index, MonotonicNow(), wait_status);
+  if (!ended) pipeline_.declarations.LeaveProcess(info_.index, disabled_time_);
 }
 
 }  // namespace weft::recording

@@ -32,6 +32,10 @@ class TracedProcess {
   // Enables new modules, and drains the rings: finished sub-buffers, or with `flush` everything.
   // Returns whether there was much to do.
   bool Service(bool flush, uint64_t now);
+  // Asks for the words that Service reads of an idle process.
+  void Prefetch() const {
+    for (const void* word : polled_) __builtin_prefetch(word);
+  }
   // Flushes, even if the options say to hold events.
   void Collect();
   // Brings its plans and flags up to date with the catalog.
@@ -67,7 +71,8 @@ class TracedProcess {
   bool UpdateModules();
   Result<> AddModule(uint32_t index, const abi::ModuleEntry& entry);
   void SetPlans(uint32_t index);
-  void ClearUnwanted(const LoadedModule& loaded) const;
+  // Returns whether a probe of a call was among them.
+  bool ClearUnwanted(const LoadedModule& loaded) const;
   void SetFlags(const LoadedModule& loaded, bool on) const;
   uint64_t DrainRings(bool flush);
   void NameThreads();
@@ -83,7 +88,9 @@ class TracedProcess {
   ProbeDirectory directory_;
   std::vector<LoadedModule> modules_;
   std::unordered_map<const Module*, PlacedPlans> plans_;
+  std::array<const void*, 5> polled_{};
   bool enabled_ = true;
+  uint64_t disabled_time_ = 0;
   std::optional<uint32_t> request_;
   uint32_t cleared_flags_ = 0;
   uint64_t unplaced_lost_ = 0;

@@ -18,6 +18,16 @@ uint32_t Declarations::ClassId(const EventClass& event) {
   return id;
 }
 
+void Declarations::ClaimCalls(const EventClass& event, uint32_t channel) {
+  if (event.role != EventRole::kEntry || has_shared_calls_) return;
+  has_shared_calls_ = channels_.try_emplace(event.span_id, channel).first->second != channel;
+  if (!has_shared_calls_) return;
+  (void)sink_.AddNotice(fmt::format(
+      "two channels have recorded {}; a call that both took is counted twice, with wrong times, so "
+      "exclude it from one of them",
+      event.subject));
+}
+
 uint32_t Declarations::BeginProcess(int32_t pid, ProcessInfo process) {
   const auto [running, is_new] = running_.try_emplace(pid, next_index_);
   if (is_new) {
@@ -40,6 +50,13 @@ void Declarations::EndProcess(uint32_t index, uint64_t time, std::optional<int> 
   if (wait_status && WIFEXITED(*wait_status)) info.exit_code = WEXITSTATUS(*wait_status);
   if (wait_status && WIFSIGNALED(*wait_status)) info.signal = WTERMSIG(*wait_status);
   (void)sink_.DeclareProcess(info);
+}
+
+void Declarations::LeaveProcess(uint32_t index, uint64_t time) {
+  Image& image = images_.at(index);
+  if (image.sources != 1 || image.info.end_time) return;
+  image.info.untraced_time = time;
+  (void)sink_.DeclareProcess(image.info);
 }
 
 void Declarations::ReleaseProcess(uint32_t index) {

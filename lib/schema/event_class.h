@@ -115,6 +115,7 @@ struct EventClass {
   ContextSet contexts;       // Those that start each body; see context_layout.h.
   bool is_unmarked = false;  // Its events have no marks, whatever its fields.
   std::string build;         // Its module's build id, in hex. Empty if that is unknown.
+  bool lacks_exits = false;  // An entry whose exits were not being recorded.
 
   std::string Name() const;
   // Whether any field can be marked, in which case each event carries a list of marks.

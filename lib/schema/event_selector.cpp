@@ -30,6 +30,14 @@ bool MatchesAs(std::string_view pattern, const EventClass& event, const std::str
 }  // namespace
 
 bool PatternNamesEvent(std::string_view pattern, const EventClass& event) {
+  // One overload, as in parse(int x).
+  if (const size_t name = pattern.find('(') != std::string_view::npos
+                              ? event.signature.find(event.subject + "(")
+                              : std::string::npos;
+      name != std::string::npos) {
+    const std::string_view rest = std::string_view(event.signature).substr(name);
+    if (pattern == rest || pattern == rest.substr(0, rest.rfind(')') + 1)) return true;
+  }
   return MatchesAs(pattern, event, event.subject) ||
          (event.subject.find('<') != std::string::npos &&
           MatchesAs(pattern, event, WithoutTemplateArguments(event.subject)));

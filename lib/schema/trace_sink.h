@@ -26,6 +26,10 @@ struct ProcessInfo {
   std::optional<uint64_t> end_time;  // When it exited or called exec, if it did.
   std::optional<int> exit_code;      // Known only for the recorder's own children.
   std::optional<int> signal;
+  std::optional<uint64_t> untraced_time;  // When its recording ended, if it ran on.
+
+  // Nothing is known of it after this.
+  uint64_t LastTime() const { return end_time.value_or(untraced_time.value_or(UINT64_MAX)); }
 };
 
 inline constexpr uint32_t kUnknownCpu = UINT32_MAX;

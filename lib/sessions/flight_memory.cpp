@@ -231,7 +231,8 @@ void FlightMemory::Replay(TraceSink& sink, uint64_t start_time) const {
       Item gone = ring.gone;
       for (const Item& item : ring.items) {
         if (item.content.empty() && item.end_time >= start_time) {
-          write_gap(item, info.index, channel, cpu);
+          (void)sink.WriteGap({info.index, cpu, std::max(item.begin_time, start_time),
+                               item.end_time, item.count, channel});
           continue;
         }
         Packet packet = From(item, start_time);

@@ -277,12 +277,18 @@ bool Session::Service(uint64_t now) {
   }
   if (flush) {
     next_flush_ = now + FlushPeriod();
+    const std::string before = Trouble();  // Advancing tries again, and may leave no sign of it.
     for (auto& [domain, trace] : traces_) {
       if (!config_.active) break;
       (void)trace.store->Advance(now);  // Trouble says why.
       if (trace.memory != nullptr) trace.memory->AgeReleased();
     }
-    if (const std::string trouble = Trouble(); std::exchange(trouble_, trouble) != trouble)
+    const std::string trouble = Trouble();
+    if (trouble.empty() && !before.empty() && !config_.destination.is_relay() &&
+        (notices_.empty() || notices_.back() != before)) {
+      Notice({before});
+    }
+    if (std::exchange(trouble_, trouble) != trouble)
       surroundings_.log(fmt::format("{}: {}", name(), trouble.empty() ? "storing again" : trouble));
   }
 

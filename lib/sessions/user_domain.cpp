@@ -113,6 +113,10 @@ class UserChannel final : public ChannelSource, discovery::ProcessObserver {
     std::vector<std::string> lines;
     for (const EventRule& rule : options_.rules)
       std::ranges::move(catalog_.FindDoubts(rule), std::back_inserter(lines));
+    if (!catalog_.has_modules()) return lines;
+    for (const std::string& pattern : catalog_.UnmatchedPatterns())
+      lines.push_back(
+          fmt::format("no probe has matched '{}'; tracectl list -u shows them", pattern));
     return lines;
   }
 

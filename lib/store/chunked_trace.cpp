@@ -82,7 +82,8 @@ std::string ChunkedTrace::EndChunk(uint64_t id, uint64_t time, std::optional<Err
   chunks_.pop_front();
   if (const Result<> closed = writer->Close(time); !closed) error = closed.error();
   writer->ReturnStreams();
-  if (!chunks_.empty()) static_cast<void>(WriteGap(writer->TakeUnstored()));
+  if (const Gap unstored = writer->TakeUnstored(); unstored.lost != 0)
+    static_cast<void>(WriteGap(unstored));
   Retire(*writer);
   return writer->folder();
 }
@@ -188,8 +189,8 @@ Result<> ChunkedTrace::WritePacket(const Packet& packet) {
   };
   // Their chunk is finished, and may be gone.
   if (const uint64_t floor = chunks_.front().floor; rest.begin_time < floor) {
-    WEFT_TRY(WriteGap(
-        {rest.process, rest.cpu, floor, floor, take_before(floor).event_count, rest.channel}));
+    if (const uint32_t late = take_before(floor).event_count; late != 0)
+      WEFT_TRY(WriteGap({rest.process, rest.cpu, floor, floor, late, rest.channel}));
   }
   for (size_t i = 0; i < chunks_.size() && rest.event_count > 0; ++i) {
     const bool is_last = i + 1 == chunks_.size();
@@ -206,7 +207,7 @@ Result<> ChunkedTrace::WritePacket(const Packet& packet) {
 
 // A gap that spans a rotation is counted where it ends.
 Result<> ChunkedTrace::WriteGap(const Gap& gap) {
-  if (gap.lost == 0 || chunks_.empty()) return {};
+  if (chunks_.empty()) return {};
   const auto found = std::find_if(chunks_.rbegin(), chunks_.rend() - 1,
                                   [&](const Chunk& chunk) { return chunk.floor <= gap.end_time; });
   const bool is_last = found == chunks_.rbegin();
@@ -219,7 +220,7 @@ Result<> ChunkedTrace::WriteGap(const Gap& gap) {
   inside.begin_time = std::min<uint64_t>(inside.begin_time, INT64_MAX);
   inside.end_time = std::clamp<uint64_t>(gap.end_time, inside.begin_time, INT64_MAX);
   Introduce(*found->writer, gap.process);
-  static_cast<void>(found->writer->WriteGap(inside));
+  static_cast<void>(found->writer->MarkGap(inside));
   return {};
 }
 

@@ -303,6 +303,7 @@ void EventWriter::Flush(Image& image) {
 void EventWriter::End(Image& image, bool has_ended, std::optional<int> wait_status) {
   Flush(image);
   if (has_ended) declarations_.EndProcess(image.info.index, recording::MonotonicNow(), wait_status);
+  if (!has_ended) declarations_.LeaveProcess(image.info.index, recording::MonotonicNow());
   options_.keeps_newest ? unreleased_.push_back(image.info.index)
                         : declarations_.ReleaseProcess(image.info.index);
 }

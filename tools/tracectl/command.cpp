@@ -57,6 +57,35 @@ Option ListOption(std::string names, std::string value_name, std::string help,
           }};
 }
 
+std::vector<std::string> SplitList(std::string_view text) {
+  std::vector<std::string> items(1);
+  int depth = 0;
+  for (const char c : text) {
+    std::string& item = items.back();
+    const bool is_operator = item.ends_with("operator") || item.ends_with("operator<");
+    if ((c == '<' && !is_operator) || c == '(') ++depth;
+    if ((c == '>' || c == ')') && depth > 0) --depth;
+    if (c == ',' && depth == 0 && !item.ends_with("operator")) {
+      items.emplace_back();
+    } else if (c != ' ' || !item.empty()) {
+      item += c;
+    }
+  }
+  for (std::string& item : items) item.erase(item.find_last_not_of(" \r") + 1);
+  std::erase(items, "");
+  return items;
+}
+
+Option PatternsOption(std::string names, std::string help, std::vector<std::string>& out) {
+  return {std::move(names), "GLOB", std::move(help), true,
+          [&out](const std::string& text) -> Result<> {
+            const std::vector<std::string> patterns = SplitList(text);
+            if (patterns.empty()) return Fail("'{}' names no event", text);
+            out.insert(out.end(), patterns.begin(), patterns.end());
+            return {};
+          }};
+}
+
 Option NumberOption(std::string names, std::string value_name, std::string help,
                     std::optional<uint64_t>& out) {
   return {std::move(names), std::move(value_name), std::move(help), false,

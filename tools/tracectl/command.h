@@ -25,6 +25,10 @@ Option FlagOption(std::string names, std::string help, bool& out);
 Option TextOption(std::string names, std::string value_name, std::string help, std::string& out);
 Option ListOption(std::string names, std::string value_name, std::string help,
                   std::vector<std::string>& out);
+// "a,b<c,d>" is a and b<c,d>.
+std::vector<std::string> SplitList(std::string_view text);
+// Repeatable, and split at commas.
+Option PatternsOption(std::string names, std::string help, std::vector<std::string>& out);
 Option NumberOption(std::string names, std::string value_name, std::string help,
                     std::optional<uint64_t>& out);
 Option SizeOption(std::string names, std::string help, std::optional<uint64_t>& out);

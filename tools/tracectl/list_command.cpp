@@ -54,8 +54,8 @@ class List : public Command {
     return sessions_.With(
         {TextOption("file", "FILE|SESSION",
                     "An executable, a shared library or a session (all sessions)", path_),
-         ListOption("-e,--event", "GLOB", "Only these events or functions", selector_.include),
-         ListOption("-x,--exclude", "GLOB", "Leave these out", selector_.exclude),
+         PatternsOption("-e,--event", "Only these events or functions", selector_.include),
+         PatternsOption("-x,--exclude", "Leave these out", selector_.exclude),
          FlagOption("--attach",
                     "What --probe can attach to, even if the file has probes of its own", attach_),
          FlagOption("--json", "One JSON object a line", json_)});

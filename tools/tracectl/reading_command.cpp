@@ -16,6 +16,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t kDamageShown = 10;
+constexpr size_t kNoticesShown = 3;
 
 Option IdsOption(std::string names, std::string help, std::vector<int32_t>& out) {
   return {std::move(names), "ID", std::move(help), true,
@@ -39,9 +40,9 @@ std::vector<Option> ReadingCommand::Options() {
   options.insert(
       options.end(),
       {ListOption("trace", "DIR", "The trace, or a folder of traces (default: weft.trace)", words_),
-       ListOption("-e,--event", "GLOB", "Take only these events or functions",
-                  selectors_.events.include),
-       ListOption("-x,--exclude", "GLOB", "Leave these out", selectors_.events.exclude),
+       PatternsOption("-e,--event", "Take only these events or functions",
+                      selectors_.events.include),
+       PatternsOption("-x,--exclude", "Leave these out", selectors_.events.exclude),
        TextOption("-f,--filter", "EXPR", "Take only what matches, as in 'fd == 3 && len > 100'",
                   filter_),
        IdsOption("-p,--pid", "Take only these processes", selectors_.pids),
@@ -126,7 +127,19 @@ void ReadingCommand::ReportLosses(const ctf::Trace& trace) {
   uint64_t lost = 0;
   for (const Gap& gap : trace.gaps) lost += gap.lost;
   Output().Flush();
-  if (lost == 0 || !Output().is_open()) return;
+  if (!Output().is_open()) return;
+  const std::vector<std::string>& notices = trace.catalog.notices;
+  for (size_t i = 0; i < notices.size() && !trace.catalog.classes.empty(); ++i) {
+    if (i == kNoticesShown) {
+      PrintMessage(fmt::format("and {}, which tracectl info shows",
+                               analysis::Counted(notices.size() - i, "more notice")));
+      break;
+    }
+    PrintMessage(notices[i]);
+  }
+  if (!selectors_.since.empty() && Select(trace)->read_options().since > trace.catalog.start_time)
+    PrintMessage("calls that began before --since are left out, or shown from their next event");
+  if (lost == 0) return;
   PrintMessage(fmt::format("{} lost {}, so calls are missing; times across a gap are marked",
                            trace.folder, analysis::Counted(lost, "event")));
 }

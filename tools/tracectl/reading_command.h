@@ -55,7 +55,7 @@ class ReadingCommand : public Command {
   // For a second trace: the same selectors, and the same report of damage.
   Result<analysis::Selection> Select(const ctf::Trace& trace) const;
   void ReportState(const ctf::Trace& trace);
-  // For output that is drawn from many events, and so cannot show each gap.
+  // For output that is drawn from many events, and so cannot show each gap. Also gives the notices.
   void ReportLosses(const ctf::Trace& trace);
   // Says that the selection held no `things`, and why, if the trace shows that.
   void ReportNothing(const ctf::Trace& trace, std::string_view things);

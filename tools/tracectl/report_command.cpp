@@ -101,6 +101,8 @@ class ReportCommand : public ReadingCommand {
     }
     WEFT_TRY_VALUE(other, ctf::OpenTrace(other_));
     WEFT_TRY_VALUE(other_selection, Select(other));
+    for (const std::string& warning : other_selection.warnings())
+      PrintMessage(fmt::format("in {}: {}", other.folder, warning));
     WEFT_TRY_VALUE(rows, Rows(trace, selection));
     WEFT_TRY_VALUE(other_rows, Rows(other, other_selection));
     const analysis::CallFormatter other_formatter(other.catalog, wide());

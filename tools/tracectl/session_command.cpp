@@ -122,25 +122,6 @@ Result<> EnsureDaemon() {
   return is_absent() ? started : Result<>();
 }
 
-std::vector<std::string> SplitList(std::string_view text) {
-  std::vector<std::string> items(1);
-  int depth = 0;
-  for (const char c : text) {
-    std::string& item = items.back();
-    const bool is_operator = item.ends_with("operator") || item.ends_with("operator<");
-    if ((c == '<' && !is_operator) || c == '(') ++depth;
-    if ((c == '>' || c == ')') && depth > 0) --depth;
-    if (c == ',' && depth == 0 && !item.ends_with("operator")) {
-      items.emplace_back();
-    } else if (c != ' ' || !item.empty()) {
-      item += c;
-    }
-  }
-  for (std::string& item : items) item.erase(item.find_last_not_of(" \r") + 1);
-  std::erase(items, "");
-  return items;
-}
-
 Option PeriodOption(std::string names, std::string help, uint64_t& out) {
   return {std::move(names), "TIME", std::move(help), false,
           [&out](const std::string& text) -> Result<> {

@@ -47,8 +47,6 @@ class SessionCommand : public Command {
 // Starts the daemon unless it runs, or --no-sessiond forbids that.
 Result<> EnsureDaemon();
 
-// "a,b<c,d>" is a and b<c,d>.
-std::vector<std::string> SplitList(std::string_view text);
 // LTTng's: a number without a unit is microseconds.
 Option PeriodOption(std::string names, std::string help, uint64_t& out);
 

@@ -21,9 +21,9 @@ class StmDrain : public Command {
          DurationOption("--duration", "Wait this long first", job_.duration),
          DurationOption("--every", "While waiting, also drain this often; each time leaves a gap",
                         job_.period),
-         ListOption("-e,--event", "GLOB", "Of a command, take these events or functions (all)",
-                    patterns_),
-         ListOption("-x,--exclude", "GLOB", "Leave these out", exclusions_),
+         PatternsOption("-e,--event", "Of a command, take these events or functions (all)",
+                        patterns_),
+         PatternsOption("-x,--exclude", "Leave these out", exclusions_),
          TextOption("-f,--filter", "EXPR", "Take only what matches", filter_)});
   }
 

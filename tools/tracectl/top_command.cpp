@@ -35,8 +35,8 @@ class Top : public Command {
     orders.emplace_back("rate");
     return {
         NumberOption("-p,--pid", "PID", "Watch this running process", pid_),
-        ListOption("-e,--event", "GLOB", "Take these events or functions (all)", patterns_),
-        ListOption("-x,--exclude", "GLOB", "Leave these out", exclusions_),
+        PatternsOption("-e,--event", "Take these events or functions (all)", patterns_),
+        PatternsOption("-x,--exclude", "Leave these out", exclusions_),
         TextOption("-f,--filter", "EXPR",
                    "Count only what matches, as in 'fd == 3' or 'retval < 0'", filter_),
         TextOption("--by", "ARGUMENT", "A row for each value of an argument, as in key or o.tenant",

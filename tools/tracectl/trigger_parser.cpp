@@ -49,6 +49,7 @@ struct Clause {
   std::string kind;
   std::vector<std::string> plain;
   std::vector<std::pair<std::string, std::string>> options;
+  std::string repeated;  // An option that takes one value, and was given more.
 
   std::vector<std::string> TakeAll(std::string_view name, std::string_view other = "") {
     std::vector<std::string> values;
@@ -60,9 +61,10 @@ struct Clause {
     return values;
   }
 
-  // The last, or empty.
+  // Empty if there is none.
   std::string Take(std::string_view name, std::string_view other = "") {
     const std::vector<std::string> values = TakeAll(name, other);
+    if (values.size() > 1) repeated = name;
     return values.empty() ? "" : values.back();
   }
 
@@ -79,6 +81,10 @@ struct Clause {
   }
 
   Result<> Finish() const {
+    if (!repeated.empty()) {
+      return Fail("{} takes one {}{}", kind, repeated,
+                  repeated == "--name" ? "; the trigger's own name goes before --condition" : "");
+    }
     if (!options.empty()) return Fail("{} has no option {}", kind, options.front().first);
     if (!plain.empty()) return Fail("{} does not take '{}'", kind, plain.front());
     return {};

@@ -108,7 +108,7 @@ def full_disk():
     run("mount", "-t", "tmpfs", "-o", "size=1m", "none", "small")
     start_session("small", "load:event", channel=["--blocking-timeout", "inf"])
     run(emitter, 1, 100000)
-    wait_until(lambda: "No space" in ask("status")[0]["trouble"])
+    wait_until(lambda: "No space" in ctl("status").stdout)
     run("mount", "-o", "remount,size=64m", "small")
     wait_until(lambda: run(emitter, 1, 1) and ask("status")[0]["trouble"] == "")
     warning = ctl("stop").stderr
