@@ -115,6 +115,17 @@ TEST(CarriedState, OneThatIsCutShortIsRefused) {
   }
 }
 
+// Worked out from docs/formats/fleet.md.
+TEST(CarriedState, IsStoredAsInVersion1) {
+  CallScript script;
+  script.Enter(script.Declare("wait"), 100, 5);
+  Ends ends;
+  const std::string state = PlayChunk(script, script.events, "", false, ends);
+  EXPECT_EQ(fmt::format("{:02x}", fmt::join(std::vector<uint8_t>(state.begin(), state.end()), "")),
+            "57464f430100010701000000000107010a0a00000001f3e9c9ad98e2d5bebb01c1a2dae4f688d1aed60108"
+            "0500000000000000000a0000000a000064000000000000");
+}
+
 TEST(CarriedState, BringsAProcessThatTheChunkDoesNotDeclare) {
   CallScript script;
   script.catalog.processes[0].name = "idle";

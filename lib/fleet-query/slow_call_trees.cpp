@@ -243,7 +243,7 @@ class Explainer {
     slow.origin_lines.push_back(fmt::format("on {}{}{}; at {}", place.host,
                                             place.build.empty() ? "" : ", build ", place.build,
                                             started));
-    const size_t left_out = folders.size() - std::min(folders.size(), kChunksShown);
+    const size_t left_out = folders.size() > kChunksShown + 1 ? folders.size() - kChunksShown : 0;
     for (size_t i = 0; i < folders.size(); ++i) {
       if (i == 1 && left_out > 0) {
         slow.origin_lines.push_back(fmt::format("     and {} more", left_out));

@@ -30,7 +30,11 @@ void AppendFlatText(std::string& out, std::string_view text) {
     out += text.substr(0, plain);
     if (plain == text.size()) return;
     const char c = text[plain];
-    out += c == '"' || c == '\\' ? std::string{'\\', c} : fmt::format("\\u{:04x}", int{c});
+    if (c == '"' || c == '\\') {
+      (out += '\\') += c;
+    } else {
+      out += fmt::format("\\u{:04x}", int{c});
+    }
     text.remove_prefix(plain + 1);
   }
 }

@@ -224,6 +224,12 @@ def many_batches(fleet):
     many.check_all("shop.trace")
 
 
+def frozen_columns(fleet):
+    query = "SELECT table, name, type FROM system.columns WHERE database = 'weft'"
+    columns = fleet.server.sql(f"{query} FORMAT TabSeparatedRaw").splitlines()
+    assert set((fleets.INPUTS / "columns-1.tsv").read_text().splitlines()) <= set(columns)
+
+
 def documented_queries(fleet):
     page = (fleets.SCRIPT.parents[1] / "docs" / "fleet.md").read_text()
     queries = [q for sql in re.findall(r"```sql\n(.*?)```", page, re.S) for q in sql.split(";\n")]
@@ -268,7 +274,7 @@ def main():
             times,
         ]
         tests += [a_slow_call_names_its_chunks, only_slow_rows, events_and_losses, many_batches]
-        fleets.run_all([*tests, refusals, documented_queries], fleet)
+        fleets.run_all([*tests, refusals, frozen_columns, documented_queries], fleet)
     shutil.rmtree(folder)
 
 
