@@ -1,6 +1,7 @@
 #include "ctf/folder_snapshot.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -86,6 +87,12 @@ void ListStreams(const std::string& folder, const std::map<std::string, Listed>&
 }
 
 }  // namespace
+
+bool IsInSnapshot(const std::string& folder) {
+  const std::string digits = "[0-9][0-9][0-9][0-9][0-9][0-9]";
+  return fnmatch(fmt::format("*-{0}[0-9][0-9]-{0}-[0-9]*/*", digits).c_str(), folder.c_str(), 0) ==
+         0;
+}
 
 uint64_t ReadSettledTime(const std::string& folder) {
   const Result<ScopedFd> fd =

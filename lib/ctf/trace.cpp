@@ -1,7 +1,5 @@
 #include "ctf/trace.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <map>
@@ -18,13 +16,6 @@ namespace fs = std::filesystem;
 
 constexpr size_t kMaxGaps = 500'000;
 constexpr int kMaxFolderDepth = 8;
-
-// Whether a folder in the path is called NAME-DATE-TIME-N.
-bool IsInSnapshot(const std::string& folder) {
-  const std::string digits = "[0-9][0-9][0-9][0-9][0-9][0-9]";
-  return fnmatch(fmt::format("*-{0}[0-9][0-9]-{0}-[0-9]*/*", digits).c_str(), folder.c_str(), 0) ==
-         0;
-}
 
 // Adds chunks to a trace, giving what they have in common one index.
 class TraceLoader {

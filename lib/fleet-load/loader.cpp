@@ -10,6 +10,7 @@
 
 #include "analysis/call_text.h"
 #include "base/file.h"
+#include "ctf/folder_snapshot.h"
 
 namespace weft::fleet {
 namespace {
@@ -226,6 +227,12 @@ class Loader {
     }
     std::optional<ctf::Trace> trace = Open(file);
     if (!trace) return {};
+    if (ctf::IsInSnapshot(file.folder) && !std::exchange(has_met_snapshot_, true)) {
+      options_.on_message(
+          fmt::format("{} is a snapshot, and each is loaded whole, so calls that two snapshots "
+                      "share count twice",
+                      file.folder));
+    }
     // Rows that are there are never given up.
     const uint64_t min_duration =
         std::min(options_.min_duration, stored != nullptr ? stored->min_duration : UINT64_MAX);
@@ -333,6 +340,7 @@ class Loader {
 
   bool must_repeat_ = false;
   int miscounts_ = 0;
+  bool has_met_snapshot_ = false;
 };
 
 }  // namespace

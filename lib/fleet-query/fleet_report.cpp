@@ -151,8 +151,7 @@ class Reporter {
   // within it, or without its earlier stretches, so what its row says of them does not hold.
   Result<> AddCalls(const std::string& calls, bool is_partial) {
     const bool has_filter = scope_.selectors().local.filter.has_value();
-    const bool splits_recursion =
-        is_partial && (has_filter || (grouping_.is_by_argument() && !grouping_.is_by_result()));
+    const bool splits_recursion = has_filter || grouping_.is_by_argument();
     const std::string in_stretches =
         is_partial ? fmt::format("({} OR outcome IN ('suspended', 'left'))", HasFlag(kResumed))
                    : "(0 = 1)";
@@ -190,11 +189,6 @@ class Reporter {
     }
     if (stretch_rows > 0) WEFT_TRY(AddStretches(calls + " AND " + in_stretches));
     if (recursive_rows == 0) return {};
-    if (grouping_.is_by_result()) {
-      return Fail(
-          "report --clickhouse cannot have both --filter and --by retval for a function "
-          "that calls itself; leave one out, or leave the function out with -x");
-    }
     return AddRecursion(calls + " AND " + recursive);
   }
 

@@ -101,7 +101,7 @@ Result<> Grouping::FindValues(const std::string& calls) {
   WEFT_TRY_VALUE(rows,
                  scope_->database().client().Select(fmt::format(
                      "SELECT {} AS group_key, any({}), hex(any({})) FROM {} GROUP BY group_key "
-                     "ORDER BY min(start), group_key LIMIT {}",
+                     "ORDER BY min(start + duration), group_key LIMIT {}",
                      key_, class_, body_, calls, kMaxValues + 1)));
   std::vector<uint64_t> keys;
   DecodedEvent decoded;

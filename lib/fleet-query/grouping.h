@@ -25,7 +25,6 @@ class Grouping {
   static Result<Grouping> Create(const Scope& scope, const std::string& by);
 
   bool is_by_argument() const { return path_.has_value(); }
-  bool is_by_result() const { return path_ && path_->is_result(); }
   // Takes the calls that have the argument.
   const std::string& condition() const { return condition_; }
   // Must come before the rest, if it is by an argument. `calls` is what follows FROM.

@@ -125,6 +125,7 @@ def arguments(fleet):
     for argument in ARGUMENTS:
         assert fleet.check("shop.trace", "report", "--by", argument)
     assert fleet.check("shop.trace", "report", "--by", "n", "-f", "n & 1")
+    assert fleet.check("shop.trace", "report", "--by", "retval", "-f", "n & 1")
     assert "no function" in refused("report", "--by", "o.nothing", *fleet.words)
 
 
@@ -242,7 +243,6 @@ def refusals(fleet):
     for words, message in (
         (["report", "-f", "$ctx.cpu_id == 0"], "cannot test $ctx.cpu_id"),
         (["report", "-f", " || ".join(["n == 1"] * 100)], "operands and operators"),
-        (["report", "-e", "Fib", "-f", "n > 2", "--by", "retval"], "calls itself"),
         (["report", "shop.trace"], "both a trace and --clickhouse"),
         (["report", "--diff", "ab"], "--build NEW --diff OLD"),
         (["slowest", "--build", "x'"], "not the start of a build id"),

@@ -36,6 +36,8 @@ def loading_again(server, chunks):
     assert "loaded 0 chunks" in fleet.load(copy_chunks(chunks[1:3], "copy"))
     assert fleet.count("call_rows") == rows
     fleet.check_all("all")
+    shutil.copytree(chunks[0], "flight/snapshot-20260301-140509-0")
+    assert "is a snapshot" in Fleet(server, "flight").load("flight")
 
 
 def chunk_by_chunk(server, chunks):
