@@ -1,4 +1,4 @@
-"""What the STM's format and converter cost. All is through the model: nothing here times hardware."""
+"""What the STM's format and converter cost. All is through the model: no hardware is timed."""
 
 import struct
 from functools import partial

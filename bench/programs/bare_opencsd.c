@@ -21,9 +21,9 @@ int main(int argc, char** argv) {
   ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_STM, OCSD_CREATE_FLG_PACKET_PROC, &config, &id);
   ocsd_dt_attach_packet_callback(tree, id, OCSD_C_API_CB_PKT_SINK, (void*)count, NULL);
   static uint8_t bytes[1 << 16];
-  for (size_t size = 0; (size = fread(bytes, 1, sizeof bytes, stdin)) > 0;) {
+  for (size_t at = 0, size = 0; (size = fread(bytes, 1, sizeof bytes, stdin)) > 0; at += size) {
     uint32_t taken = 0;
-    if (ocsd_dt_process_data(tree, OCSD_OP_DATA, 0, size, bytes, &taken) != OCSD_RESP_CONT)
+    if (ocsd_dt_process_data(tree, OCSD_OP_DATA, at, size, bytes, &taken) != OCSD_RESP_CONT)
       return 1;
   }
   ocsd_destroy_dcd_tree(tree);

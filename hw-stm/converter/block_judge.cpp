@@ -60,16 +60,20 @@ size_t BlockJudge::Deliver(Block& block, const Mark& owner, std::span<HeldEvent>
     return 0;
   }
   // The marks around them hold a damaged timestamp in check.
-  const uint64_t latest = closing != nullptr ? closing->time + closing->spread : INT64_MAX;
-  uint64_t time = account.time;
+  const uint64_t earliest = account.time - std::min(account.time, kMaxMapError);
+  const uint64_t latest =
+      closing != nullptr ? closing->time + closing->spread + kMaxMapError : INT64_MAX;
+  uint64_t time = account.event_time;
   for (HeldEvent& event : events) {
-    time = std::max(time + 1, event.is_timed_by_order ? event.time : std::min(event.time, latest));
-    event.time = time;
+    event.time = time = std::max(
+        {time + 1, earliest, event.is_timed_by_order ? event.time : std::min(event.time, latest)});
   }
-  if (first > account.count)
-    handler_.OnGap(owner.image, account.time, events[0].time, first - account.count);
+  if (first > account.count) {
+    handler_.OnGap(owner.image, std::min(account.time, events[0].time), events[0].time,
+                   first - account.count);
+  }
   handler_.OnEvents(owner, events, block.words.data());
-  account = {first + events.size(), time};
+  account = {first + events.size(), time, time};
   return events.size();
 }
 
@@ -102,7 +106,7 @@ size_t BlockJudge::Salvage(Block& block, const Ending& ending) {
       const size_t count = Deliver(block, *next, run, account.count + lost, next);
       const uint64_t left = block.events.end() - begin;
       if (count != 0 && lost == 0 && next->count - account.count > left + kSequenceMask)
-        handler_.OnGap(next->image, account.time, run[0].time, 0);
+        handler_.OnGap(next->image, std::min(account.time, run[0].time), run[0].time, 0);
       delivered += count;
     }
   }
@@ -148,7 +152,7 @@ void BlockJudge::CountUpTo(const Mark& mark) {
     handler_.OnGap(mark.image, account.time, std::max(account.time, mark.time),
                    mark.count - account.count);
   }
-  account = {mark.count, std::max(account.time, mark.time)};
+  account = {mark.count, std::max(account.time, mark.time), account.event_time};
 }
 
 void BlockJudge::EndAtMark(Block& block, const Mark& mark) {

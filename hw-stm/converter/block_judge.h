@@ -78,7 +78,8 @@ class BlockJudge {
   using LaneKey = std::pair<uint64_t, uint16_t>;
   struct Account {
     uint64_t count = 0;  // Delivered, or reported lost.
-    uint64_t time = 0;
+    uint64_t time = 0;   // Of its last event or mark.
+    uint64_t event_time = 0;
   };
   struct Ending {
     const Mark* mark = nullptr;  // The next that is known.

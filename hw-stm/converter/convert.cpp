@@ -49,7 +49,7 @@ class Survey final : public EventHandler {
     Parser(Survey& survey, const ParserOptions& options)
         : RecordParser(survey, options), survey(survey) {}
     bool WantsMore() const override {
-      return !survey.has_schema || (timeline().rate_error() > 0.01 && !timeline().has_stopped());
+      return !survey.has_schema || (timeline().rate_error() > 1e-3 && !timeline().has_stopped());
     }
     Survey& survey;
   };
@@ -132,6 +132,7 @@ Result<> CheckSurvey(Survey& survey, const Conversion& conversion) {
   }
   if (survey.has_schema || !survey.wanted_schema) return {};
   std::vector<std::string> given;
+  given.reserve(conversion.notes.modules.size());
   for (const auto& [key, module] : conversion.notes.modules) given.push_back(module.path);
   if (given.empty()) {
     return Fail(
@@ -240,7 +241,7 @@ Result<SinkTotals> Convert(Conversion conversion, const OpenOutput& open) {
   WEFT_TRY_VALUE(output, open(start_time, notes));
   EventWriter writer(notes, output, counts_are_exact);
   WritingParser parser(writer, options);
-  parser.timeline().AssumeRate(guess.nanos_per_tick(), guess.rate_error());
+  parser.timeline().LearnFrom(guess);
   WEFT_TRY(ReadAll(captures, parser));
   parser.Finish();
   const uint64_t end_time = writer.Finish(is_drained);

@@ -253,6 +253,7 @@ void EventWriter::Flush(Pending& pending) {
 
 void EventWriter::FlushAll() {
   std::vector<Pending*> ordered;
+  ordered.reserve(pending_.size());
   for (auto& [lane, pending] : pending_) ordered.push_back(&pending);
   std::ranges::sort(ordered, {}, [](const Pending* one) { return one->packet.begin_time; });
   for (Pending* pending : ordered) Flush(*pending);

@@ -13,6 +13,7 @@ using namespace abi::stm;
 constexpr uint32_t kMaxRecordWords = 2048;
 constexpr size_t kMaxBlockWords = 16 << 10;
 constexpr size_t kMaxHeldWords = 1 << 20;
+constexpr size_t kMaxWaitingChannels = 1024;
 constexpr size_t kMaxChannels = 1 << 17;
 
 uint32_t SumOf(uint32_t sum, std::span<const uint32_t> words) {
@@ -224,20 +225,22 @@ void RecordParser::TakeMark(Channel& channel, const Mark& mark) {
     timeline_.AddPair(channel.stamp, mark.time + mark.spread,
                       can_predict && timeline_.nanos_per_tick() > 0 ? kLongestPause : 10'000);
   }
-  GiveTimes();
+  GiveTimes(&channel);
   EndBlock(channel, [&] { judge_.EndAtMark(channel.block, mark); });
 }
 
-void RecordParser::GiveTimes() {
-  for (Channel* channel : untimed_) {
-    for (std::vector<HeldEvent>& events = channel->block.events; channel->timed < events.size();
-         ++channel->timed) {
-      events[channel->timed].time = timeline_.TimeOf(events[channel->timed].stamp);
-      events[channel->timed].is_timed_by_order = timeline_.is_standing();
+void RecordParser::GiveTimes(const Channel* ending) {
+  const bool may_wait = ending != nullptr && untimed_.size() <= kMaxWaitingChannels;
+  std::erase_if(untimed_, [&](Channel* channel) {
+    for (; channel->timed < channel->block.events.size(); ++channel->timed) {
+      HeldEvent& event = channel->block.events[channel->timed];
+      if (may_wait && channel != ending && timeline_.IsAhead(event.stamp)) return false;
+      event.time = timeline_.TimeOf(event.stamp);
+      event.is_timed_by_order = timeline_.is_standing();
     }
     channel->is_untimed = false;
-  }
-  untimed_.clear();
+    return true;
+  });
   if (before_break_ && timeline_.TimeOf(last_stamp_) != 0) {
     handler_.OnBreak(before_break_->ordinal == 0 ? 0 : timeline_.TimeOf(*before_break_),
                      timeline_.TimeOf(after_break_.value_or(last_stamp_)));

@@ -77,7 +77,8 @@ class RecordParser : public PacketHandler {
   void Complete(Channel& channel);
   void TakeControl(Channel& channel, uint32_t id);
   void TakeMark(Channel& channel, const Mark& mark);
-  void GiveTimes();
+  // With `ending`, only that channel's events must all get one now.
+  void GiveTimes(const Channel* ending = nullptr);
   template <typename End>
   void EndBlock(Channel& channel, End end);
 

@@ -41,11 +41,11 @@ class SimulatedBoard {
       std::fill_n(area_.lanes, lanes, abi::stm::Lane{});
       queues_.assign(lanes, {});
       for (uint64_t left = 300 + random_() % 3000; left > 0; --left) Step(random_() % lanes);
-      for (uint16_t i = 0; i < lanes; ++i) {
+      for (uint32_t i = 0; i < lanes; ++i) {
         const abi::stm::Lane& lane = area_.lanes[i];
         if (lane.tid != 0 && (!may_crash || random_() % 2 == 0)) WriterOf(i).Mark(0);
         Release(i, SIZE_MAX);
-        last_marks.push_back({{.lane = i,
+        last_marks.push_back({{.lane = static_cast<uint16_t>(i),
                                .tenure = lane.tenure,
                                .image = image,
                                .count = lane.count,
@@ -124,7 +124,7 @@ class SimulatedBoard {
   PortLayout layout_;
   static inline abi::stm::Area area_;
   std::vector<std::deque<SimulatedStore>> queues_;
-  uint64_t nanos_ = 1'000'000'000;
+  uint64_t nanos_ = 5'000'000'000'000;  // Past 32 bits of ticks.
   uint32_t last_tid_ = 100;
 };
 

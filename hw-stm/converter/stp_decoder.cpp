@@ -9,30 +9,40 @@
 namespace weft::stm {
 
 struct StpDecoder::Callback {
-  static void PassData(PacketHandler& handler, const ocsd_stm_pkt& packet, uint8_t bits,
+  static void PassData(StpDecoder& decoder, const ocsd_stm_pkt& packet, uint8_t bits,
                        uint64_t value) {
-    handler.OnData({value, packet.timestamp, packet.channel, packet.master, bits,
-                    packet.pkt_has_marker != 0, packet.pkt_has_ts != 0});
+    uint64_t ticks = packet.timestamp;
+    if (decoder.is_gray_ && packet.ts_type == STM_TS_NATBINARY) {
+      for (int shift = 1; shift < 64; shift *= 2) ticks ^= ticks >> shift;
+    }
+    decoder.handler_.OnData({value, ticks, packet.channel, packet.master, bits,
+                             packet.pkt_has_marker != 0, packet.pkt_has_ts != 0});
   }
 
   static void Take(StpDecoder& decoder, const ocsd_stm_pkt& packet) {
     PacketHandler& handler = decoder.handler_;
     switch (packet.type) {
       case STM_PKT_D32:
-        return PassData(handler, packet, 32, packet.payload.D32);
+        return PassData(decoder, packet, 32, packet.payload.D32);
       case STM_PKT_D64:
-        return PassData(handler, packet, 64, packet.payload.D64);
+        return PassData(decoder, packet, 64, packet.payload.D64);
       case STM_PKT_D16:
-        return PassData(handler, packet, 16, packet.payload.D16);
+        return PassData(decoder, packet, 16, packet.payload.D16);
       case STM_PKT_D8:
-        return PassData(handler, packet, 8, packet.payload.D8);
+        return PassData(decoder, packet, 8, packet.payload.D8);
       case STM_PKT_D4:
-        return PassData(handler, packet, 4, packet.payload.D8 & 15);
+        return PassData(decoder, packet, 4, packet.payload.D8 & 15);
       case STM_PKT_FLAG:
-        return PassData(handler, packet, 0, 0);
+        return PassData(decoder, packet, 0, 0);
       case STM_PKT_ASYNC:
         decoder.is_in_sync_ = true;
         return handler.OnSync();
+      case STM_PKT_VERSION:
+        // OpenCSD 1.3.3 gets Gray timestamps wrong from 2^31 on, and is ten times slower with them.
+        // This packet is its own state, so it can be told to leave them as they are.
+        decoder.is_gray_ = packet.ts_type == STM_TS_GREY;
+        if (decoder.is_gray_) const_cast<ocsd_stm_pkt&>(packet).ts_type = STM_TS_NATBINARY;
+        return;
       case STM_PKT_FREQ:
         return handler.OnFrequency(packet.payload.D32);
       case STM_PKT_GERR:

@@ -8,6 +8,8 @@ namespace {
 
 constexpr uint64_t kLongestTick = 100'000;
 constexpr double kGoodEnough = 1e-5;
+constexpr size_t kRecentPairs = 16 << 10;
+constexpr double kMaxDisorder = 10e9;
 
 double Difference(uint64_t to, uint64_t from) {
   return static_cast<double>(static_cast<int64_t>(to - from));
@@ -24,6 +26,11 @@ void Timeline::AssumeRate(double nanos_per_tick, double error) {
   if (error >= rate_error_) return;
   rate_ = nanos_per_tick;
   rate_error_ = error;
+}
+
+void Timeline::LearnFrom(const Timeline& survey) {
+  AssumeRate(survey.rate_, survey.rate_error_);
+  if (rate_ > 0) learned_ = survey.anchor_;
 }
 
 void Timeline::Calibrate(const Pair& pair) {
@@ -49,13 +56,29 @@ void Timeline::AddPair(const Stamp& stamp, uint64_t time, uint64_t spread) {
   if (last_ && stamp.ticks == last_->stamp.ticks &&
       time > last_->time + last_->spread + kLongestTick)
     has_stopped_ = true;
+  if (last_ && stamp.ticks < last_->stamp.ticks) {
+    if (time <= last_->time + last_->spread) return;  // The map has passed it already.
+    recent_.clear();
+  }
   Calibrate(pair);
   // As far as the pair allows, the map goes straight on.
   if (last_ && rate_ > 0) pair.time = std::clamp(TimeOf(stamp), time, time + spread);
+  if (!last_ && learned_) {
+    const double since = Difference(stamp.ticks, learned_->stamp.ticks) * rate_;
+    pair.time = std::clamp(Moved(learned_->time, since), time, time + spread);
+  }
   // The order of records is then all that there is, and times must keep it.
   if (last_ && stamp.ticks == last_->stamp.ticks)
     pair.time =
         std::max(pair.time, Moved(last_->time, Difference(stamp.ordinal, last_->stamp.ordinal)));
+  // A map that has got ahead slows down, since one that stood still would lose the events' order.
+  if (!recent_.empty()) {
+    const double least = Difference(stamp.ticks, last_->stamp.ticks) * rate_ / 2;
+    const uint64_t earliest = std::min(Moved(last_->time, least), time + spread + kMaxMapError);
+    pair.time = std::max({pair.time, earliest, last_->time});
+  }
+  if (recent_.size() == kRecentPairs) recent_.pop_front();
+  recent_.push_back(pair);
   before_ = last_;
   last_ = pair;
   slope_ = 0;
@@ -63,6 +86,11 @@ void Timeline::AddPair(const Stamp& stamp, uint64_t time, uint64_t spread) {
   const double ticks = Difference(stamp.ticks, before_->stamp.ticks);
   const double steps = ticks != 0 ? ticks : Difference(stamp.ordinal, before_->stamp.ordinal);
   if (steps > 0) slope_ = Difference(pair.time, before_->time) / steps;
+}
+
+bool Timeline::IsAhead(const Stamp& stamp) const {
+  return last_ && stamp.ticks > last_->stamp.ticks && recent_.size() > 1 &&
+         Difference(stamp.ticks, last_->stamp.ticks) * rate_ < kMaxDisorder;
 }
 
 uint64_t Timeline::TimeOf(const Stamp& stamp) const {
@@ -76,10 +104,20 @@ uint64_t Timeline::TimeOf(const Stamp& stamp) const {
     }
     return Moved(before_->time, Difference(stamp.ticks, before_->stamp.ticks) * slope_) + stamp.tie;
   }
+  const auto next = std::ranges::upper_bound(recent_, stamp.ticks, {},
+                                             [](const Pair& pair) { return pair.stamp.ticks; });
+  if (next != recent_.begin() && next != recent_.end()) {
+    const Pair& from = next[-1];
+    const double share =
+        Difference(stamp.ticks, from.stamp.ticks) / Difference(next->stamp.ticks, from.stamp.ticks);
+    return Moved(from.time, share * Difference(next->time, from.time)) + stamp.tie;
+  }
   const auto distance = [&stamp](const Pair& pair) {
     return std::abs(Difference(stamp.ticks, pair.stamp.ticks));
   };
-  const Pair& near = before_ && distance(*before_) < distance(*last_) ? *before_ : *last_;
+  const Pair& edge = next == recent_.begin() ? recent_.front() : *last_;
+  // After the counter has gone back, the pair before is of the time before that.
+  const Pair& near = before_ && distance(*before_) < distance(edge) ? *before_ : edge;
   if (stamp.ticks == near.stamp.ticks || rate_ == 0)
     return Moved(near.time, Difference(stamp.ordinal, near.stamp.ordinal));
   return Moved(near.time, Difference(stamp.ticks, near.stamp.ticks) * rate_) + stamp.tie;

@@ -1,8 +1,10 @@
-// Maps the hardware's timestamps to CLOCK_MONOTONIC, by the clock pairs in marks. One map serves
-// all channels. It only looks at the last two pairs, so a damaged timestamp harms little.
+// Maps the hardware's timestamps to CLOCK_MONOTONIC, by the clock pairs in marks. One rising map
+// serves all channels, so that a thread's events stay in order on any of them. It starts afresh
+// where the counter goes back, so a damaged timestamp harms little.
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <optional>
 
 namespace weft::stm {
@@ -14,15 +16,23 @@ struct Stamp {
   uint32_t tie = 0;      // How many records just before it have the same ticks.
 };
 
+// A time that is further than this outside its block's marks comes from a damaged timestamp.
+inline constexpr uint64_t kMaxMapError = 1'000'000;
+
 class Timeline {
  public:
   // The clock was between `time` and `time` + `spread` at `stamp`.
   void AddPair(const Stamp& stamp, uint64_t time, uint64_t spread);
-  // For a stamp from since the pair before the last. 0 before any pair.
+  // 0 before any pair.
   uint64_t TimeOf(const Stamp& stamp) const;
+  // Whether a pair that is still to come will say more of it. A stream need not be in the order of
+  // time: the model's has a stretch of one process, and then the same stretch of another.
+  bool IsAhead(const Stamp& stamp) const;
 
   // Used until pairs give a better one.
   void AssumeRate(double nanos_per_tick, double error);
+  // Starts from what `survey` has learned of the same stream, since a first pair may be a poor one.
+  void LearnFrom(const Timeline& survey);
   // 0 if unknown.
   double nanos_per_tick() const { return rate_; }
   double rate_error() const { return rate_error_; }
@@ -41,8 +51,10 @@ class Timeline {
   void Calibrate(const Pair& pair);
 
   std::optional<Pair> anchor_;  // An early one, with a small spread.
+  std::optional<Pair> learned_;
   std::optional<Pair> before_;
   std::optional<Pair> last_;
+  std::deque<Pair> recent_;  // In rising ticks, up to the last.
   double slope_ = 0;  // From `before_` to `last_`: by tick or, if they have the same, by record.
   double rate_ = 0;
   double rate_error_ = 1e9;

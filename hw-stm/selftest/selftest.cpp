@@ -46,7 +46,7 @@ Result<std::string> Run(const Words& words, const std::string& folder) {
 Result<std::string> BuildProgram(const Selftest& selftest, const std::string& folder) {
   const fs::path bin = fs::path(selftest.tracectl).parent_path();
   const std::string source = bin.parent_path() / "share/weft/stm-selftest.c";
-  const std::string program = folder + "/stm-selftest";
+  std::string program = folder + "/stm-selftest";
   const Result<std::string> built =
       Run({bin / "weft-cc", "-O2", "-pthread", source, "-o", program}, folder);
   if (built) return program;

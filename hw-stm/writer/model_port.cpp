@@ -11,10 +11,12 @@ using abi::stm::Bus;
 bool WaitForRoom(const runtime::SlotView& view, Bus& bus, uint32_t consumed) {
   runtime::Deadline deadline(view.config.block_timeout_ms != 0 ? view.config.block_timeout_ms
                                                                : 2000);
-  while (abi::LoadRelaxed(bus.consumed) == consumed) {
+  // Ever longer, or many waiting threads would keep the consumer from running.
+  for (long step = 200'000; abi::LoadRelaxed(bus.consumed) == consumed;
+       step += step < 20'000'000 ? step : 0) {
     if (abi::LoadRelaxed(bus.gave_up) == consumed + 1 || !runtime::IsCurrent(view) ||
         !abi::OwnerLives(abi::LoadRelaxed(view.slot->owner)) ||
-        !deadline.Wait(bus.consumed, consumed, 200'000)) {
+        !deadline.Wait(bus.consumed, consumed, step)) {
       abi::StoreRelaxed(bus.gave_up, consumed + 1);
       return false;
     }
@@ -28,9 +30,13 @@ bool WaitForRoom(const runtime::SlotView& view, Bus& bus, uint32_t consumed) {
   // Bounded, since the program may have overwritten any of this.
   for (uint32_t tries = 0; tries < 4 * Bus::kSize; ++tries) {
     const uint32_t consumed = abi::LoadAcquire(bus.consumed);  // Pairs with the model's store.
+    // A thread that was preempted may be far behind.
+    if (const uint32_t head = abi::LoadRelaxed(bus.head); head - position <= INT32_MAX)
+      position = head;
     if (position - consumed > Bus::kSize) position = consumed;
     if (position - consumed == Bus::kSize) {
       if (!may_wait || !WaitForRoom(view, bus, consumed)) return false;
+      tries = 0;
       continue;
     }
     uint64_t& place = bus.entries[position % Bus::kSize];

@@ -1,4 +1,4 @@
-"""Boots Debian's arm64 or amd64 kernel under qemu-system, and runs a command on this machine meanwhile.
+"""Boots Debian's arm64 or amd64 kernel under qemu-system, and runs a command here meanwhile.
 
 The guest has no disk and no network. It sees two folders of this machine under their own paths, and
 its console is a Unix socket, through which run() starts one job at a time. {} in the command stands

@@ -32,7 +32,8 @@ assert "use-hardware none" in refused("record", "-t", "callstack-user", emitter,
 # OpenCSD's own deformatter and lister agree on the model's frames.
 Path("snapshot").mkdir()
 for name, text in {
-    "snapshot.ini": "[snapshot]\nversion=1.0\n[device_list]\nd=stm.ini\n[trace]\nmetadata=trace.ini",
+    "snapshot.ini": "[snapshot]\nversion=1.0\n[device_list]\nd=stm.ini\n"
+    "[trace]\nmetadata=trace.ini",
     "stm.ini": "[device]\nname=S\nclass=trace_source\ntype=STM\n[regs]\nSTMTCSR(0x3A0)=0x100007",
     "trace.ini": "[trace_buffers]\nbuffers=b\n[b]\nname=B\nfile=bin\nformat=coresight\n"
     "[source_buffers]\nS=B",
@@ -89,6 +90,15 @@ ctl("record", emitter, 1, 1)
 assert "noise is in the way" in refused("stm", "drain", "-o", "noise")
 assert "cannot write absent/raw" in refused("stm", "drain", "-o", "absent/raw")
 assert "is not one of drop=" in refused("use-hardware", "stm", "--model", "--model-faults", "x")
+
+# A program that is killed has sent all its events. So has one that closes its descriptors, or
+# enters a sandbox.
+use_model()
+for orders, status in (("raise 9", 137), ("close", 0), ("sandbox 1", 0)):
+    _, trace = record(
+        "-e", "tick:entry", puppet, input=f"tick 700\n{orders}\ntick 50\n", status=status
+    )
+    assert (len(trace.events), trace.lost) == (700 if status else 750, 0), orders
 
 # A running process, recorded twice.
 use_model()

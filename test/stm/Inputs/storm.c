@@ -53,7 +53,7 @@ int main(int argc, char** argv) {
   sigemptyset(&alarm);
   sigaddset(&alarm, SIGALRM);
   pthread_sigmask(SIG_BLOCK, &alarm, NULL);
-  signal(SIGALRM, on_signal);
+  sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
   on_signal(0);
   if (fork() == 0) begun = finished = 0;
   setitimer(ITIMER_REAL, &(struct itimerval){{0, 50}, {0, 50}}, NULL);
