@@ -29,7 +29,13 @@ def read_build_flags(build: Path) -> dict[Path, list[str]]:
 
 def default_flags(source: Path) -> list[str]:
     standard = "-std=gnu17" if source.suffix == ".c" else "-std=gnu++20"
-    return [standard, f"-I{ROOT}/runtime/include", f"-I{source.parent}", f"-I{ROOT}/test/Inputs"]
+    folders = [
+        ROOT / "runtime/include",
+        ROOT / "lib/notify/include",
+        source.parent,
+        ROOT / "test/Inputs",
+    ]
+    return [standard, *(f"-I{folder}" for folder in folders)]
 
 
 def content_key(source: Path, flags: list[str], build: Path, version: bytes) -> str:

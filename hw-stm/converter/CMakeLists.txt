@@ -11,13 +11,4 @@ if(WEFT_BUILD_TESTS)
   target_link_libraries(weft_stm_converter_test weft_stm_model weft_stm_writer)
 endif()
 
-# The parsers are compiled again, instrumented.
-if(WEFT_BUILD_TESTS AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
-  set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
-  add_executable(weft_stm_record_fuzz record_fuzz.cpp ${parser_sources} ../capture/packing.cpp)
-  target_compile_options(weft_stm_record_fuzz PRIVATE ${sanitizers} -O1)
-  target_link_options(weft_stm_record_fuzz PRIVATE ${sanitizers})
-  target_link_libraries(weft_stm_record_fuzz weft_stm_converter)
-  set_target_properties(weft_stm_record_fuzz PROPERTIES
-    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzz)
-endif()
+weft_add_fuzzer(stm_record_fuzz.cpp weft_stm_converter ${parser_sources} ../capture/packing.cpp)

@@ -138,9 +138,11 @@ std::string EnumType(const ValueType& type) {
   return out + "}";
 }
 
-const ValueType& Underlying(const ValueType& type) {
-  const bool stands_for = type.kind == ValueKind::kReference || type.kind == ValueKind::kDuration;
-  return stands_for ? Underlying(type.members[0].type) : type;
+const ValueType& Underlying(const ValueType& declared) {
+  const ValueType* type = &declared;
+  while (type->kind == ValueKind::kReference || type->kind == ValueKind::kDuration)
+    type = &type->members[0].type;
+  return *type;
 }
 
 std::string TypeOf(const ValueType& declared);

@@ -13,8 +13,8 @@ namespace {
 
 pid_t StartIdleChild() {
   const pid_t child = fork();
-  while (child == 0) pause();
-  return child;
+  if (child != 0) return child;
+  for (;;) pause();
 }
 
 TEST(ExitStatus, IsKnownBeforeAndAfterTheParentHasTakenIt) {

@@ -147,7 +147,7 @@ Result<> StagedFolder::Commit() {
   const std::string aside = UnusedNameBeside(target_);
   const bool replacing = std::rename(target_.c_str(), aside.c_str()) == 0;
   if (std::rename(staging_.c_str(), target_.c_str()) != 0) {
-    const auto failure = FailErrno("cannot create '{}'", target_);
+    auto failure = FailErrno("cannot create '{}'", target_);
     if (replacing) std::rename(aside.c_str(), target_.c_str());
     return failure;
   }

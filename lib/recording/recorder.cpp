@@ -88,9 +88,9 @@ bool Recorder::Step(std::span<pollfd> others) {
   const Options& options = rings_.pipeline().options;
   if (Result<> advanced = sink_->Advance(options.holds_events ? 0 : now); !advanced)
     error_ = advanced.error();
-  if (rings_.pipeline().catalog.has_selected_probes() && flushes_until_doubt_ > 0 &&
-      --flushes_until_doubt_ == 0)
-    DoubtOptions();
+  if (rings_.pipeline().catalog.has_selected_probes() && flushes_until_doubt_ > 0) {
+    if (--flushes_until_doubt_ == 0) DoubtOptions();
+  }
   options.on_progress(sink_->Totals());
   return true;
 }
@@ -126,7 +126,7 @@ std::string Recorder::WhyEmpty() {
                  "WEFT_DISABLE unset"
                : "";
   }
-  const std::string why = WhyNothingIsSelected(pipeline.catalog);
+  std::string why = WhyNothingIsSelected(pipeline.catalog);
   if (!why.empty()) return why;
   const auto has_filter = [](const EventRule& rule) { return !rule.filter.empty(); };
   return std::ranges::any_of(pipeline.options.rules, has_filter)

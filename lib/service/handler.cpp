@@ -120,10 +120,17 @@ class Service::Handler {
 
  private:
   template <typename Order>
-  Result<> RunOnSession(Order order) {
-    if constexpr (std::is_same_v<Order, control::AddSnapshotOutput>) {
-      if (!session_->config().snapshot_output) order.output.id = session_->NextOutputId();
-    }
+  Result<> RunOnSession(const Order& order) {
+    return Edit(order);
+  }
+
+  Result<> RunOnSession(control::AddSnapshotOutput order) {
+    if (!session_->config().snapshot_output) order.output.id = session_->NextOutputId();
+    return Edit(order);
+  }
+
+  template <typename Order>
+  Result<> Edit(const Order& order) {
     control::SessionConfig config = session_->config();
     WEFT_TRY(sessions::Editor(config, service_.surroundings_.domains, session_->has_started(),
                               reply_)(order));

@@ -120,7 +120,7 @@ static void on_signal(int number) { emit(ledger, 2 + number - SIGRTMIN); }
 static void run_signals(long count) {
   timer_t timers[3];
   for (int i = 0; i < 3; ++i) {
-    signal(SIGRTMIN + i, on_signal);
+    sigaction(SIGRTMIN + i, &(struct sigaction){.sa_handler = on_signal}, NULL);
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGRTMIN + i};
     timer_create(CLOCK_MONOTONIC, &event, &timers[i]);
     const struct timespec period = {.tv_nsec = 50000 + 7000 * i};

@@ -4,7 +4,7 @@
 #include <unistd.h>
 #include <weft/trace.h>
 
-struct point {
+struct Point {
   int x, y;
 };
 
@@ -14,7 +14,7 @@ __attribute__((noinline)) static int dawdle(int milliseconds) {
 
 /* It ends in a jump, and only when it is slow. */
 __attribute__((noinline)) int handle(int id, int milliseconds, const char* text) {
-  const struct point at = {id, -id};
+  const struct Point at = {id, -id};
   WEFT_TRACE(server, request, id, text, at);
   return milliseconds > 0 ? dawdle(milliseconds) : 0;
 }
