@@ -1,6 +1,7 @@
 #include "recording/ring_drain.h"
 
 #include <algorithm>
+#include <array>
 #include <sstream>
 
 #include "abi/record.h"
@@ -13,6 +14,7 @@
 namespace weft::recording {
 namespace {
 
+constexpr size_t kPrefixWords = sizeof(abi::RecordPrefix) / 8;
 constexpr size_t kMaxNotices = 100;
 constexpr uint64_t kMaxClockJitter = 1'000'000;
 // A function's entry site is within its prologue's length of its address.
@@ -63,6 +65,72 @@ uint64_t MonotonicOffset(const std::string& process) {
   if (out == nullptr) return nullptr;
   return EncodeFields(codec, codec.inner_form, reinterpret_cast<const uint64_t*>(payload.data()),
                       payload.size(), directory, pipeline, out);
+}
+
+// The headers that a chunk has shown to be right, of probes whose fields are just their words.
+// Most records are those, and comparing a header takes the place of checking it and finding its
+// codec.
+class PlainProbes {
+ public:
+  PlainProbes() { known_[0].header = abi::RecordHeader(1, 0); }  // No header that leads here.
+
+  void Add(uint64_t header, const ProbeCodec& codec) {
+    if (codec.form == ProbeCodec::Form::kWords && codec.class_id < kExtendedEventId)
+      known_[abi::RecordId(header) % known_.size()] = {header, &codec};
+  }
+
+  const ProbeCodec* Find(uint64_t header) const {
+    const Known& known = known_[abi::RecordId(header) % known_.size()];
+    return known.header == header ? known.codec : nullptr;
+  }
+
+ private:
+  struct Known {
+    uint64_t header = 0;
+    const ProbeCodec* codec = nullptr;
+  };
+  std::array<Known, 256> known_;
+};
+
+// Where encoding has got to.
+struct Progress {
+  const uint64_t* in;
+  uint8_t* out;
+  uint64_t last_time;
+  uint32_t left;
+};
+
+// Encodes the next records for as long as nothing is unusual: they are plain, of the thread `tid`,
+// and soon after each other within `segment`. Each starts before `last`, and has room there.
+[[gnu::noinline]] void EncodeRun(const PlainProbes& plain, const uint64_t* last,
+                                 const uint8_t* full, ClockMap::Segment segment, uint32_t tid,
+                                 Progress& progress) {
+  auto [in, out, last_time, left] = progress;
+  while (left > 0 && out < full && in < last) {
+    __builtin_prefetch(in + 128);
+    const uint64_t ticks = abi::LoadRelaxed(in[0]);
+    const uint64_t place = abi::LoadRelaxed(in[1]);
+    const ProbeCodec* codec = plain.Find(abi::LoadRelaxed(in[2]));
+    const uint64_t time = segment.ToNanos(ticks);
+    if (codec == nullptr || static_cast<uint32_t>(place) != tid || !segment.Holds(ticks) ||
+        time - last_time - 1 >= UINT32_MAX) [[unlikely]] {
+      break;
+    }
+    const uint32_t count = codec->words_size / 8;
+    const uint32_t frame = (place >> 32) + codec->frame_shift;
+    out = StoreUnchecked(out, static_cast<uint16_t>(codec->class_id));
+    out = StoreUnchecked(StoreUnchecked(StoreUnchecked(out, static_cast<uint32_t>(time)), tid),
+                         frame);
+    in += kPrefixWords;
+#pragma GCC unroll 1
+    for (uint32_t i = 0; i < count; ++i) {
+      StoreUnchecked(out, abi::LoadRelaxed(*in++));
+      out += codec->sizes[i];
+    }
+    last_time = time;
+    --left;
+  }
+  progress = {in, out, last_time, left};
 }
 
 }  // namespace
@@ -131,7 +199,6 @@ void RingDrain::ReportGap(Pipeline& pipeline, uint64_t end_time) {
 
 void RingDrain::Encode(Pipeline& pipeline, ProbeDirectory& directory, const ring::Chunk& chunk,
                        std::vector<uint32_t>& tids) {
-  constexpr size_t kPrefixWords = sizeof(abi::RecordPrefix) / 8;
   const auto* in = reinterpret_cast<const uint64_t*>(chunk.bytes.data());
   const uint64_t* const end = in + chunk.bytes.size() / 8;
   uint8_t* const start = pipeline.packet.data();
@@ -139,6 +206,9 @@ void RingDrain::Encode(Pipeline& pipeline, ProbeDirectory& directory, const ring
   constexpr size_t kFullSize = size_t{240} << 10;
   static_assert(kFullSize + probes::kMaxEventSize + kMaxContextsSize + 64 <= kMaxPacketContent);
   uint8_t* const full = start + kFullSize;
+  const uint64_t* const last_plain =
+      end - std::min<size_t>(end - in, kPrefixWords + abi::kMaxRegisterWords);
+  PlainProbes plain;
   ClockMap::Segment segment;
   uint32_t last_tid = 0;
   uint32_t left = chunk.count;
@@ -193,6 +263,16 @@ void RingDrain::Encode(Pipeline& pipeline, ProbeDirectory& directory, const ring
       out = next;
       last_time = time;
       --left;
+      plain.Add(header, *codec);
+      if (in >= last_plain || plain.Find(abi::LoadRelaxed(in[2])) == nullptr) continue;
+      Progress progress{in, out, last_time, left};
+      ClockMap::Segment own = segment;
+      own.first_tick += clock_offset;
+      EncodeRun(plain, last_plain, full, own, tid, progress);
+      in = progress.in;
+      out = progress.out;
+      last_time = progress.last_time;
+      left = progress.left;
     }
     if (out != start) {
       if (unreported_loss_ != 0) ReportGap(pipeline, first_time);
