@@ -99,6 +99,16 @@ class Bench:
                 figures[name].append(candidates[name]())
         return {name: statistics.median(values) for name, values in figures.items()}
 
+    def paired_ratio(self, ours: Words, plain: Words) -> float:
+        """Of CPU times. A shared machine's speed drifts by more than they differ, so this is the
+        median over many short pairs."""
+        ratios = []
+        for turn in range(40 * self.rounds):
+            step = 1 if turn % 2 == 0 else -1
+            own, other = [run(words, quiet=True).cpu for words in (ours, plain)[::step]][::step]
+            ratios.append(own / other)
+        return statistics.median(ratios)
+
     def show(self, what: str, figure: str) -> None:
         print(f"  {what:<64}{figure:>14}", flush=True)
 

@@ -1,15 +1,10 @@
 """What Weft adds to real projects' builds, and to their running with all probes off."""
 
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from operator import methodcaller
 
-from harness import Bench, Words, instructions, run
+from harness import Bench, Words, instructions
 from real_projects import PROJECTS, Cmark, Project
-
-
-def cpu_time(words: Words) -> float:
-    return run(words, quiet=True).cpu
 
 
 def instructions_of(words: Words) -> int:
@@ -23,13 +18,12 @@ def compare(bench: Bench, name: str, plain: Project, weft: Project) -> None:
         plain_build, weft_build = pool.map(methodcaller("build"), (plain, weft))
         commands = {"plain": plain.workload(), "weft": weft.workload()}
         plain_count, weft_count = pool.map(instructions_of, commands.values())
-    timers = {key: partial(cpu_time, words) for key, words in commands.items()}
-    times = bench.interleave(timers, 8 * bench.rounds + 1)
+    ratio = bench.paired_ratio(commands["weft"], commands["plain"])
 
     bench.show(f"{name}: plain build", f"{plain_build:.1f} s")
     bench.require_growth("  build time", weft_build, plain_build, 20)
     bench.show("  idle instructions", f"{100 * (weft_count / plain_count - 1):+.1f}%")
-    bench.require_growth("  idle time", times["weft"], times["plain"], 5)
+    bench.require_growth("  idle time", ratio, 1, 5)
 
 
 def measure(bench: Bench) -> None:

@@ -1,7 +1,6 @@
 """One program, built plain, with Weft and for uftrace, and measured idle and recorded."""
 
 import re
-import statistics
 import sys
 from dataclasses import dataclass
 from functools import partial
@@ -36,16 +35,8 @@ def measure_idle(
         "probes off: instructions", counts["weft"], counts["plain"], more_instructions
     )
 
-    # A shared machine's speed drifts by more than the difference, so compare many short pairs.
-    def cpu_time(path: Path) -> float:
-        return run([path, *workload.short]).cpu
-
-    ratios = []
-    for turn in range(40 * bench.rounds):
-        order = list(programs) if turn % 2 == 0 else reversed(programs)
-        seconds = {name: cpu_time(programs[name]) for name in order}
-        ratios.append(seconds["weft"] / seconds["plain"])
-    bench.require_growth("probes off: time", statistics.median(ratios), 1, more_time)
+    ratio = bench.paired_ratio(*([programs[name], *workload.short] for name in ("weft", "plain")))
+    bench.require_growth("probes off: time", ratio, 1, more_time)
 
 
 def measure_recorded(
