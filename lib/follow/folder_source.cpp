@@ -27,6 +27,16 @@ bool HasOnlyFolders(const std::string& folder) {
   return true;
 }
 
+bool IsArchived(const std::string& folder) {
+  return folder.find("/archives/") != std::string::npos;
+}
+
+// A chunk is closed first, and moved to the archives a moment later.
+bool HasMoved(const std::string& folder) {
+  std::error_code error;
+  return !IsArchived(folder) && !std::filesystem::exists(folder, error) && !error;
+}
+
 class FolderSource {
  public:
   FolderSource(std::string folder, Follower& follower)
@@ -132,9 +142,11 @@ class FolderSource {
     const uint64_t first = file.first_sequence.value_or(0);
     if (place.last && first < place.file) return;
     Cursor cursor{&chunk, &file, {file, [this, &chunk](const ctf::Damage& damage, Gap gap) {
+                                    const bool has_moved = HasMoved(chunk.folder);
+                                    is_busy_ = is_busy_ || has_moved;
                                     // A file of a chunk that is in use is looked for again.
                                     chunk.is_disturbed =
-                                        chunk.is_disturbed ||
+                                        chunk.is_disturbed || has_moved ||
                                         (chunk.is_owned && (damage.cause.empty() ||
                                                             !std::filesystem::exists(damage.path)));
                                     if (chunk.is_disturbed || !damage_.insert(damage).second)
@@ -177,7 +189,7 @@ class FolderSource {
     for (const Chunk& chunk : chunks_) {
       const auto is_here = [&](const auto& cursor) { return cursor.second.chunk == &chunk; };
       if (chunk.is_owned || std::ranges::any_of(cursors_, is_here)) continue;
-      if (chunk.folder.find("/archives/") != std::string::npos) finished_.insert(chunk.folder);
+      if (IsArchived(chunk.folder)) finished_.insert(chunk.folder);
     }
     return trace_.Release(horizon_);
   }
