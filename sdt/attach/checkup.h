@@ -1,19 +1,11 @@
 // What `tracectl doctor` finds, mostly by trying it.
 #pragma once
 
-#include <string>
 #include <vector>
 
+#include "base/finding.h"
+
 namespace weft::attach {
-
-struct Finding {
-  enum class State { kOk, kLimited, kMissing };
-
-  State state;
-  std::string topic;
-  std::string detail;
-  std::string fix;
-};
 
 struct Checkup {
   std::vector<Finding> findings;

@@ -20,10 +20,9 @@ class Doctor : public Command {
 
   Result<int> Run() override {
     attach::Checkup checkup = attach::CheckMachine();
-    for (const auto& [state, topic, detail, fix] :
-         stm::CheckBoard(stm::State(control::DaemonFolder())))
-      checkup.findings.push_back({static_cast<attach::Finding::State>(state), topic, detail, fix});
-    for (const attach::Finding& finding : checkup.findings) {
+    for (Finding& finding : stm::CheckBoard(stm::State(control::DaemonFolder())))
+      checkup.findings.push_back(std::move(finding));
+    for (const Finding& finding : checkup.findings) {
       constexpr const char* kStates[] = {"ok", "limited", "missing"};
       const char* state = kStates[static_cast<size_t>(finding.state)];
       std::string line;
