@@ -47,7 +47,7 @@ inline uintptr_t ThreadPointer() {
 
 inline constexpr char kVdsoClockSymbol[] = "__vdso_clock_gettime";
 
-// Above any real CPU number if this thread has no rseq registration.
+// Above any real CPU number if this thread is not registered, but 0 if no thread is.
 inline uint32_t CurrentCpu(intptr_t rseq_offset) {
   uint32_t cpu = 0;
   asm volatile("mov %%fs:%c2(%1), %0" : "=r"(cpu) : "r"(rseq_offset), "i"(WEFT_RSEQ_CPU_ID));

@@ -90,7 +90,7 @@ uint64_t KnownNumber(const Identity& own, int context) {
 
 uint64_t Cpu(const SlotView& view) {
   uint32_t cpu = CurrentCpu(weft_rseq_offset);
-  if (cpu <= INT32_MAX && weft_thread.mode == ThreadMode::kOwn) return cpu;
+  if (weft_image.has_rseq && cpu <= INT32_MAX && weft_thread.mode == ThreadMode::kOwn) return cpu;
   return MayAskKernel(view) && Syscall(SYS_getcpu, &cpu) == 0 ? cpu : abi::kUnknownContext;
 }
 

@@ -13,6 +13,7 @@
 #include "runtime/offer.h"
 #include "runtime/shared_file.h"
 #include "runtime/slots.h"
+#include "runtime/vdso.h"
 #include "runtime/waiting.h"
 #include "writer/writer.h"
 
@@ -89,6 +90,14 @@ void FindRseq() {
                                   ThreadPointer());
 }
 
+// Whether a signal clears rseq_cs even as a system call returns, which TryCopyAfterCheck needs.
+// Linux 6.19 stopped that, and after 7.0 it holds again, but only for an area of the first size.
+bool SignalsClearSequence() {
+  const uint32_t release = KernelVersion() >> 8;
+  return weft_image.has_rseq && __rseq_size <= 32 && release != 0 &&
+         (release < (6 << 8 | 19) || release > 7 << 8);
+}
+
 // Constructors run one at a time, under the dynamic loader's lock.
 void Start() {
   weft_image.started = true;
@@ -99,13 +108,15 @@ void Start() {
   const int saved_errno = errno;  // getauxval sets it.
   FindRseq();
   weft_image.vdso = getauxval(AT_SYSINFO_EHDR);
-  FindHeap();
+  if (SignalsClearSequence()) FindHeap();
   FindRecorders();
   const bool filtered = Syscall(SYS_prctl, PR_GET_SECCOMP) > 0;
   FindDaemons(filtered);
   FindMainProgramMemory();
+  // qemu-user agrees to any advice, and takes none.
   weft_image.wipes_on_fork =
-      Syscall(SYS_madvise, &weft_process, sizeof weft_process, MADV_WIPEONFORK) == 0;
+      Syscall(SYS_madvise, &weft_process, sizeof weft_process, MADV_WIPEONFORK) == 0 &&
+      Syscall(SYS_madvise, &weft_process, sizeof weft_process, -1) != 0;
   if (__register_atfork(nullptr, nullptr, AfterForkInChild, nullptr) == 0) {
     const ScopedSetup setup;
     if (setup) MoveToNewFile(filtered ? uint32_t{abi::kBornFiltered} : 0);

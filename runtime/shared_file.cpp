@@ -70,11 +70,18 @@ long OpenMemfd() {
   return high;
 }
 
+// Where the kernel does not overcommit, the first touch of a page that it cannot spare raises
+// SIGBUS.
+[[gnu::noinline]] bool Reserve(int fd, uint64_t offset, uint64_t size) {
+  const long result = Syscall(SYS_fallocate, fd, 0, offset, size);
+  return result != -ENOSPC && result != -ENOMEM;
+}
+
 abi::Control* MapNewFile(int fd) {
   struct stat status;
   const uint64_t size = GrowFile(fd, kControlRange + kMappingUnit);
   if (size == 0 || Failed(Syscall(SYS_fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL)) ||
-      Failed(Syscall(SYS_fstat, fd, &status))) {
+      Failed(Syscall(SYS_fstat, fd, &status)) || !Reserve(fd, 0, abi::kPageSize)) {
     return nullptr;
   }
   const long address = Syscall(SYS_mmap, nullptr, kControlRange + kMappingUnit,
@@ -126,10 +133,12 @@ void LeaveParentsFile() {
   g_file.fd = 0;
   Syscall(SYS_munmap, g_file.spare, kMappingUnit);
   // A signal handler that forks returns to the probe that it interrupted, in the child too. That
-  // must find blank memory where the rings were.
+  // must find blank memory where the rings were. Private memory would count against RLIMIT_DATA.
   for (uint32_t i = 0; i < g_file.piece_count; ++i) {
-    Syscall(SYS_mmap, g_file.pieces[i].address, g_file.pieces[i].size, PROT_READ | PROT_WRITE,
-            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+    const Piece& piece = g_file.pieces[i];
+    Syscall(SYS_mmap, piece.address, piece.size, PROT_READ | PROT_WRITE,
+            MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+    Syscall(SYS_madvise, piece.address, piece.size, MADV_DONTDUMP);
   }
   g_file.piece_count = 0;
 }
@@ -151,10 +160,10 @@ uint64_t ShareRange(void* address, uint64_t size) {
     abi::StoreRelease(control.file_size, file_size);
   }
   if (fd >= 0) {
-    return Failed(Syscall(SYS_mmap, address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-                          fd, offset))
-               ? 0
-               : offset;
+    const bool mapped = Reserve(fd, offset, size) &&
+                        !Failed(Syscall(SYS_mmap, address, size, PROT_READ | PROT_WRITE,
+                                        MAP_SHARED | MAP_FIXED, fd, offset));
+    return mapped ? offset : 0;
   }
   const long range = Extend(offset, offset + size);
   if (Failed(range)) return 0;

@@ -21,6 +21,7 @@ struct Keeper {
   robust_list_head head{};
   uint32_t tid = 0;
   int count = 0;
+  bool is_registered = false;
 };
 
 // Never destroyed: the kernel reads the lists after this process's last instruction.
@@ -38,8 +39,7 @@ void StartKeeper(Keeper& keeper) {
   std::promise<uint32_t> started;
   std::future<uint32_t> tid = started.get_future();
   std::thread([&keeper, started = std::move(started)]() mutable {
-    // Where that is refused, as by an emulator, probes find out only when they fill a ring.
-    syscall(SYS_set_robust_list, &keeper.head, sizeof keeper.head);
+    keeper.is_registered = syscall(SYS_set_robust_list, &keeper.head, sizeof keeper.head) == 0;
     started.set_value(gettid());
     for (;;) pause();
   }).detach();
@@ -67,6 +67,8 @@ Result<uint32_t> WatchOwnerWord(uint32_t& word) {
   ++keeper->count;
   return keeper->tid;
 }
+
+bool IsOwnersDeathMarked() { return std::ranges::all_of(Keepers(), &Keeper::is_registered); }
 
 void ForgetOwnerWord(uint32_t& word) {
   for (Keeper& keeper : Keepers()) {

@@ -14,5 +14,8 @@ namespace weft::recording {
 // Watches `word`, whose page has a private page before it. Returns the value to store in it.
 Result<uint32_t> WatchOwnerWord(uint32_t& word);
 void ForgetOwnerWord(uint32_t& word);
+// False where the kernel refuses the list, as an emulator does. Probes then find out only when they
+// fill a ring.
+bool IsOwnersDeathMarked();
 
 }  // namespace weft::recording

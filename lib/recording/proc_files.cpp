@@ -134,11 +134,15 @@ bool MapsSharedFile(pid_t pid, ino_t inode) {
   return false;
 }
 
-uint32_t PossibleCpuCount() {
+uint32_t PresentCpuCount() {
   // A list such as "0-3,8-11".
-  const std::string list = ReadFile("/sys/devices/system/cpu/possible").value_or("");
+  const std::string list = ReadFile("/sys/devices/system/cpu/present").value_or("");
   const int highest = std::atoi(list.c_str() + (list.find_last_of("-,") + 1));
-  return std::max<long>(highest + 1, sysconf(_SC_NPROCESSORS_CONF));
+  return std::max<long>(highest + 1, sysconf(_SC_NPROCESSORS_ONLN));
+}
+
+bool KernelOvercommits() {
+  return !ReadFile("/proc/sys/vm/overcommit_memory").value_or("").starts_with('2');
 }
 
 }  // namespace weft::recording

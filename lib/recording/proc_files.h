@@ -49,6 +49,8 @@ Result<std::vector<ScopedFd>> OpenSharedFiles(pid_t pid);
 // Whether the process maps such a memfd: the one with `inode`, or any if that is 0.
 bool MapsSharedFile(pid_t pid, ino_t inode = 0);
 
-uint32_t PossibleCpuCount();  // One more than the highest number that a CPU can ever have.
+// One more than the highest number of a CPU. A virtual machine may have room for hundreds more.
+uint32_t PresentCpuCount();
+bool KernelOvercommits();
 
 }  // namespace weft::recording

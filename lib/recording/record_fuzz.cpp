@@ -128,7 +128,7 @@ void Check(FuzzedDataProvider input) {
 
   const std::optional<uint64_t> count = Fill(ring, input);
   std::vector<uint32_t> tids;
-  drain.Drain(pipeline, directory, true, tids);
+  drain.Drain(pipeline, directory, MonotonicNow(), tids);
   if (count && *count != sink.Totals().events + sink.Totals().lost) std::abort();
 }
 

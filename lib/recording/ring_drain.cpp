@@ -291,12 +291,12 @@ void RingDrain::Encode(Pipeline& pipeline, ProbeDirectory& directory, const ring
   unreported_loss_ += left;
 }
 
-uint64_t RingDrain::Drain(Pipeline& pipeline, ProbeDirectory& directory, bool flush,
-                          std::vector<uint32_t>& tids) {
+uint64_t RingDrain::Drain(Pipeline& pipeline, ProbeDirectory& directory,
+                          std::optional<uint64_t> flush_time, std::vector<uint32_t>& tids) {
   uint64_t bytes = 0;
-  const uint64_t start = flush ? MonotonicNow() : 0;
+  const bool flush = flush_time.has_value();
   reader_.BeginPass();
-  while (const std::optional<ring::Chunk> chunk = reader_.Next(flush)) {
+  while (const auto chunk = reader_.IsDrained() ? std::nullopt : reader_.Next(flush)) {
     unreported_loss_ += chunk->lost_before;
     Encode(pipeline, directory, *chunk, tids);
     bytes += chunk->bytes.size();
@@ -304,7 +304,7 @@ uint64_t RingDrain::Drain(Pipeline& pipeline, ProbeDirectory& directory, bool fl
   if (flush) {
     unreported_loss_ += reader_.TakeTrailingLoss();
     if (unreported_loss_ != 0) ReportGap(pipeline, MonotonicNow());
-    flush_time_ = start;
+    flush_time_ = *flush_time;
     if (const uint64_t count = std::exchange(backward_steps_, 0)) {
       pipeline.Notice(fmt::format("the clock went back, so {} event{} the time of an earlier one",
                                   count, count == 1 ? " has" : "s have"));

@@ -90,7 +90,8 @@ class RingDrain {
       : reader_(ring), process_(process), cpu_(cpu), last_time_(start_time) {}
 
   // Returns the number of bytes taken. `tids` gets each thread that is met, not without repeats.
-  uint64_t Drain(Pipeline& pipeline, ProbeDirectory& directory, bool flush,
+  // With `flush_time`, which has just passed, it also takes the sub-buffer in use.
+  uint64_t Drain(Pipeline& pipeline, ProbeDirectory& directory, std::optional<uint64_t> flush_time,
                  std::vector<uint32_t>& tids);
 
   bool damaged() const { return reader_.damaged() || met_damage_; }

@@ -22,6 +22,7 @@ namespace weft::recording {
 namespace {
 
 constexpr uint32_t kPlansSize = 16 << 20;  // Address space: only what is used takes memory.
+constexpr uint32_t kReservedPlansSize = 2 << 20;
 constexpr uint64_t kMinRingSize = uint64_t{2} << abi::kMinSubBufferShift;
 constexpr uint32_t kSpareLockedRings = 2;
 constexpr uint64_t kHardwareAreaSize = 4 << 20;
@@ -33,9 +34,10 @@ uint64_t FileSize(int fd) {
 
 // Shares the budget among the rings that can be in use at once. Returns the size of one.
 uint64_t ChooseRings(abi::SlotConfig& config, bool has_rseq, const BufferSizes& sizes) {
-  static const uint32_t kPossible = std::min(PossibleCpuCount(), abi::kMaxRings);
+  // A CPU that is plugged in later uses the locked rings.
+  static const uint32_t kPresent = std::min(PresentCpuCount(), abi::kMaxRings);
   static const auto kOnline = static_cast<uint32_t>(std::max(1L, sysconf(_SC_NPROCESSORS_ONLN)));
-  config.cpu_rings = has_rseq ? kPossible : 0;
+  config.cpu_rings = has_rseq ? kPresent : 0;
   config.locked_rings = has_rseq ? kSpareLockedRings : std::clamp(2 * kOnline, 8U, 256U);
   if ((config.options & abi::kSendsToStm) != 0) {
     config.cpu_rings = 0;
@@ -131,6 +133,7 @@ Result<std::unique_ptr<SlotClaim>> SlotClaim::Take(const SharedFile& file, abi::
     if ((file.claimed_ >> index & 1) != 0) continue;
     uint32_t& owner = file.control().slots[index].owner;
     WEFT_TRY_VALUE(token, WatchOwnerWord(owner));
+    if (!IsOwnersDeathMarked()) config.options &= ~abi::kAwaitOwner;  // It could wait for ever.
     if (!TryOwn(owner, token)) {
       ForgetOwnerWord(owner);
       continue;
@@ -166,7 +169,10 @@ Result<> SlotClaim::LayOutRange(abi::SlotConfig config, BufferSizes sizes) {
   if (sandboxed) most = std::min(most, abi::LoadRelaxed(control.mapped_end));
   const uint64_t room = most - std::min(most, abi::LoadRelaxed(control.cursor));
   if ((config.options & abi::kSendsToStm) != 0) sizes = {.ring = kHardwareAreaSize};
-  config.plans_size = std::min<uint64_t>(kPlansSize, std::max(room, config_.size) / 8);
+  // Otherwise the first touch of a page that the kernel cannot spare raises SIGBUS in a probe.
+  static const bool kMustReserve = !KernelOvercommits();
+  config.plans_size = std::min<uint64_t>(kMustReserve ? kReservedPlansSize : kPlansSize,
+                                         std::max(room, config_.size) / 8);
   for (;;) {
     const uint64_t ring =
         ChooseRings(config, (abi::LoadRelaxed(control.traits) & abi::kHasRseq) != 0, sizes);
@@ -200,6 +206,12 @@ Result<> SlotClaim::LayOutRange(abi::SlotConfig config, BufferSizes sizes) {
           file_.Map(config.offset + layout_.data, layout_.size - layout_.data))
     PlaceRingsOnNodes(*rings, config.cpu_rings, layout_.data_stride);
   config_ = config;
+  if (kMustReserve && fallocate(file_.fd(), 0, static_cast<off_t>(config.offset),
+                                static_cast<off_t>(layout_.size)) != 0) {
+    range_ = {};
+    return FailErrno("cannot reserve {} for its buffers, as vm.overcommit_memory=2 asks",
+                     FormatSize(layout_.size));
+  }
   epoch_ = abi::LoadRelaxed(slot().last_epoch) % abi::kGateEpochMask + 1;
   return {};
 }

@@ -239,9 +239,9 @@ bool TracedProcess::UpdateModules() {
   return true;
 }
 
-uint64_t TracedProcess::DrainRings(bool flush) {
+uint64_t TracedProcess::DrainRings(std::optional<uint64_t> flush_time) {
   uint64_t bytes = 0;
-  for (RingDrain& ring : rings_) bytes += ring.Drain(pipeline_, directory_, flush, new_tids_);
+  for (RingDrain& ring : rings_) bytes += ring.Drain(pipeline_, directory_, flush_time, new_tids_);
   NameThreads();
   return bytes;
 }
@@ -296,14 +296,15 @@ bool TracedProcess::Service(bool flush, uint64_t now) {
   bool busy = UpdateModules();
   if (hardware_ != nullptr) busy |= hardware_->Service(flush);
   if (!pipeline_.options.holds_events) {
-    busy |= DrainRings(flush) >= (uint64_t{1} << claim_->config().sub_buffer_shift) / 2;
+    busy |= DrainRings(flush ? std::optional(now) : std::nullopt) >=
+            (uint64_t{1} << claim_->config().sub_buffer_shift) / 2;
   }
   if (flush) ReportTroubles(now);
   return busy;
 }
 
 void TracedProcess::Collect() {
-  DrainRings(true);
+  DrainRings(MonotonicNow());
   ReportTroubles(MonotonicNow());
 }
 

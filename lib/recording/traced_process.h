@@ -74,7 +74,7 @@ class TracedProcess {
   // Returns whether a probe of a call was among them.
   bool ClearUnwanted(const LoadedModule& loaded) const;
   void SetFlags(const LoadedModule& loaded, bool on) const;
-  uint64_t DrainRings(bool flush);
+  uint64_t DrainRings(std::optional<uint64_t> flush_time);
   void NameThreads();
   void Notice(std::string_view what);
 

@@ -25,6 +25,11 @@ class Reader {
 
   // Notes how far writers have come. Next() goes no further, so a busy ring starves no other.
   void BeginPass();
+  // Whether all that BeginPass() saw has been read and released, and every loss taken.
+  bool IsDrained() const {
+    return generation_ == ring_.Generation(commit_) && offset_ == ring_.Offset(commit_) &&
+           released_ == generation_ && dropped_ == gate_ >> abi::kGateLostShift;
+  }
   // The next chunk, valid until the next call. The sub-buffer in use is left alone unless `flush`.
   std::optional<Chunk> Next(bool flush);
   // Losses after the last record, once a flushing pass has ended.

@@ -51,7 +51,7 @@ class KernelChannel final : public sessions::ChannelSource {
  public:
   Result<> Start(const sessions::ChannelSetup& setup) {
     const control::ChannelConfig& config = setup.config;
-    const uint64_t ring = sessions::RingSizeOf(config) * recording::PossibleCpuCount();
+    const uint64_t ring = sessions::RingSizeOf(config) * recording::PresentCpuCount();
     WEFT_TRY_VALUE(source,
                    ProbeSource::Create(
                        {.contexts = sessions::ContextsOf(config),

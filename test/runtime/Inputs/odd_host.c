@@ -138,6 +138,12 @@ int main(int argc, char** argv) {
     install_filter();
     setrlimit(RLIMIT_AS, &(struct rlimit){32 << 20, 32 << 20});
     return mmap(NULL, 16 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED;
+  } else if (strcmp(habit, "fork-under-data-limit") == 0) {
+    int status = 0;
+    after();
+    setrlimit(RLIMIT_DATA, &(struct rlimit){32 << 20, 32 << 20});
+    if (fork() == 0) _exit(sbrk(16 << 20) == (void*)-1);
+    return wait(&status) < 0 || status != 0;
   } else if (strcmp(habit, "signal-own-group") == 0) {
     signal(SIGTERM, SIG_IGN);
     kill(0, SIGTERM);

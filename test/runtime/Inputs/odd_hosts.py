@@ -29,10 +29,15 @@ class OddHosts(unittest.TestCase):
         self.assertIn("unreadable", second)
 
     def test_a_page_that_a_handler_takes_away_is_never_read(self):
-        run("tracectl", "record", "-o", "trace", "-e", "work", "./host", "heap-comes-and-goes")
-        values = run("tracectl", "report", "trace", "--by", "text").stdout
-        self.assertRegex(values, '"here"')
-        self.assertRegex(values, "<unreadable")
+        recorder = ["tracectl", "record", "-o", "trace", "-e", "work"]
+        for environment in (os.environ, WITHOUT_RSEQ):
+            run(*recorder, "./host", "heap-comes-and-goes", env=environment)
+            values = run("tracectl", "report", "trace", "--by", "text").stdout
+            self.assertRegex(values, '"here"')
+            self.assertRegex(values, "<unreadable")
+
+    def test_a_childs_data_limit_is_its_own(self):
+        self.assertEqual(len(trace_of("fork-under-data-limit", "after:entry")[1].events), 1)
 
     def test_a_thread_without_the_cycle_counter_loses_its_events(self):
         self.assertEqual(trace_of("no-counter", "after:entry")[1].lost, 1)

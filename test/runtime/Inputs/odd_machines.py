@@ -6,6 +6,9 @@ from pathlib import Path
 from recording import Trace, record, run
 
 MONOTONIC = {**os.environ, "WEFT_CLOCK": "monotonic"}
+WITHOUT_RSEQ = {**os.environ, "GLIBC_TUNABLES": "glibc.pthread.rseq=0"}
+CPUS = "/sys/devices/system/cpu"
+OVERCOMMIT = "/proc/sys/vm/overcommit_memory"
 ALL = list(range(1000))
 needs_root = unittest.skipUnless(os.geteuid() == 0, "needs root")
 
@@ -52,19 +55,40 @@ class Machines(unittest.TestCase):
         self.assertEqual((done.returncode, trace.values("test:step", "n")), (0, ALL))
 
     def test_a_thread_that_is_moved_from_cpu_to_cpu(self):
-        _, trace = record("trace", "-e", "test:*", "-f", "cpu == $ctx.cpu_id", "./odd_machine")
-        self.assertEqual(trace.values("test:step", "n"), ALL)
+        options = ["-e", "test:*", "-f", "cpu == $ctx.cpu_id"]
+        for environment in (os.environ, WITHOUT_RSEQ):
+            _, trace = record("trace", *options, "./odd_machine", env=environment)
+            self.assertEqual(trace.values("test:step", "n"), ALL)
+
+    def record_with(self, path, text, *words, prefix=()):
+        """Records while the kernel's file at `path` seems to hold `text`."""
+        Path("stand-in").write_text(f"{text}\n")
+        shutil.rmtree("trace", ignore_errors=True)
+        script = f'mount --bind stand-in {path} && exec "$@"'
+        recorder = [*prefix, "tracectl", "record", "-o", "trace", "-e", "test:*", *words]
+        done = run("unshare", "--mount", "sh", "-c", script, "sh", *recorder, "./odd_machine")
+        return done.stderr, Trace("trace", done.stderr)
+
+    def assert_whole(self, trace):
+        self.assertEqual((trace.values("test:step", "n"), trace.lost), (ALL, 0))
 
     @needs_root
     def test_cpu_numbers_that_are_sparse_or_beyond_the_highest(self):
-        script = 'mount --bind possible /sys/devices/system/cpu/possible && exec "$@"'
-        recorder = ["tracectl", "record", "-o", "trace", "-e", "test:*", "./odd_machine"]
-        for possible in ("0", "0-1,8,700-703"):
-            Path("possible").write_text(f"{possible}\n")
-            shutil.rmtree("trace", ignore_errors=True)
-            done = run("unshare", "--mount", "sh", "-c", script, "sh", *recorder)
-            trace = Trace("trace", done.stderr)
-            self.assertEqual((trace.values("test:step", "n"), trace.lost), (ALL, 0))
+        for present in ("0", "0-1,8,700-703"):
+            self.assert_whole(self.record_with(f"{CPUS}/present", present)[1])
+
+    @needs_root
+    def test_cpus_that_could_be_plugged_in_take_no_address_space(self):
+        limit = ["prlimit", f"--as={1 << 30}"]
+        self.assert_whole(self.record_with(f"{CPUS}/possible", "0-239", *limit)[1])
+
+    @needs_root
+    def test_buffers_are_reserved_where_memory_is_not_overcommitted(self):
+        self.assert_whole(self.record_with(OVERCOMMIT, 2)[1])
+        no_room = ["strace", "-o", "/dev/null", "-e", "inject=fallocate:error=ENOSPC"]
+        errors, trace = self.record_with(OVERCOMMIT, 2, prefix=no_room)
+        self.assertIn("vm.overcommit_memory=2", errors)
+        self.assertEqual(trace.events, [])
 
 
 unittest.main()
