@@ -3,38 +3,13 @@
 # checkout nor the build folder, and does the main job there as an ordinary user.
 set -euo pipefail
 build=$(realpath "$1") work=$(realpath -m "$2") here=$(dirname "$(realpath "$0")")
-root=$work/root
-((EUID == 0)) || {
-  echo "fresh-system: debootstrap needs root" >&2
-  exit 1
-}
-
-# Its mounts are in a namespace of their own, and end with the command.
-inside() {
-  # shellcheck disable=SC2016
-  unshare --mount bash -ec 'mount -t proc proc "$0/proc" && mount --rbind /sys "$0/sys"
-    exec chroot "$0" env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin DEBIAN_FRONTEND=noninteractive \
-      bash -eo pipefail -c "$1"' "$root" "$1"
-}
+# shellcheck source=test/packages/Inputs/fresh-root.sh
+source "$here/fresh-root.sh"
 install='apt-get -qq -o Dpkg::Use-Pty=0 install --no-install-recommends'
 as_user='setpriv --reuid=65534 --regid=65534 --clear-groups'
 
-if [[ ! -d $work/minimal ]]; then
-  # shellcheck disable=SC2016
-  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Codename: bookworm' | sed -n 1p)
-  debootstrap --variant=minbase bookworm "$work/minimal.new" "$mirror" >/dev/null
-  mv "$work/minimal.new" "$work/minimal"
-fi
-rm -rf "$root" "$work/packages"
-cp -a "$work/minimal" "$root"
-cp /etc/hosts /etc/resolv.conf "$root/etc"
-[[ ! -e /etc/apt/sources.list.d/debian.sources ]] || {
-  cp /etc/apt/sources.list.d/debian.sources "$root/etc/apt/sources.list.d"
-  rm "$root/etc/apt/sources.list"
-}
-printf '#!/bin/sh\nexit 101\n' >"$root/usr/sbin/policy-rc.d" # Start no service.
-chmod +x "$root/usr/sbin/policy-rc.d"
-
+make_fresh_root
+rm -rf "$work/packages"
 cpack --config "$build/CPackConfig.cmake" -B "$work/packages" >/dev/null
 mkdir "$root/given"
 cp "$work"/packages/*.{deb,tar.gz} "$here/main-job.sh" "$root/given"
