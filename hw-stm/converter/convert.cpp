@@ -273,8 +273,7 @@ Result<SinkTotals> ConvertToFolder(Conversion conversion, const std::string& fol
         writer = std::make_unique<ctf::ChunkWriter>(
             folder, std::make_shared<ctf::Lineage>(ctf::Lineage{trace}), start_time);
         WEFT_TRY(writer->Start());
-        return Output{*writer, [&writer](const Gap& gap) { (void)writer->MarkGap(gap); },
-                      start_time};
+        return Output{*writer, start_time};
       });
 }
 

@@ -113,7 +113,8 @@ void EventWriter::OnModule(const abi::stm::ModuleRecord& module) {
 
 void EventWriter::CountUnplaced(Image& image, uint64_t lost, uint64_t time) {
   time = std::max(time, image.mark_time);
-  if (lost != 0) output_.mark_gap({*image.index, kUnknownCpu, image.mark_time, time, lost});
+  if (lost != 0)
+    (void)output_.sink.WriteGap({*image.index, kUnknownCpu, image.mark_time, time, lost});
   image.unplaced += lost;
   image.mark_time = time;
 }
@@ -239,7 +240,7 @@ void EventWriter::OnEvents(const Mark& owner, std::span<const HeldEvent> events,
     if (static_cast<size_t>(out - scratch_.data()) >= kPacketSize) keep();
   }
   keep();
-  if (gap.lost != 0) output_.mark_gap(gap);
+  if (gap.lost != 0) (void)output_.sink.WriteGap(gap);
   last_time_ = std::max(last_time_, packet.end_time);
   if (unflushed_size_ >= kPassSize) FlushAll();
 }
@@ -265,14 +266,14 @@ void EventWriter::FlushAll() {
 void EventWriter::OnGap(uint64_t image, uint64_t begin, uint64_t end, uint64_t lost) {
   const Image& known = ImageOf(image);
   begin = std::max({begin, known.start_time, output_.start_time});
-  output_.mark_gap(
+  (void)output_.sink.WriteGap(
       {known.index.value_or(kAnyProcess), kUnknownCpu, begin, std::max(begin, end), lost});
 }
 
 void EventWriter::OnBreak(uint64_t begin, uint64_t end) {
   begin = std::max(begin, output_.start_time);
   if (!counts_are_exact_)
-    output_.mark_gap({kAnyProcess, kUnknownCpu, begin, std::max(begin, end), 0});
+    (void)output_.sink.WriteGap({kAnyProcess, kUnknownCpu, begin, std::max(begin, end), 0});
 }
 
 uint64_t EventWriter::Finish(bool all_processes) {

@@ -15,7 +15,6 @@ namespace weft::stm {
 // Unlike a recorder's, it can take a gap of unknown size.
 struct Output {
   TraceSink& sink;
-  std::function<void(const Gap&)> mark_gap;
   uint64_t start_time = 0;
 };
 

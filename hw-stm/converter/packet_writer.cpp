@@ -73,7 +73,7 @@ void PacketWriter::OnData(const DataPacket& packet) {
 void PacketWriter::OnBreak(Break kind) { has_break_ |= kind != Break::kDump || dumps_++ != 0; }
 
 void PacketWriter::MarkGap(uint64_t end_time) {
-  output_.mark_gap({0, kUnknownCpu, time_, end_time, 0});
+  (void)output_.sink.WriteGap({0, kUnknownCpu, time_, end_time, 0});
   has_break_ = false;
   ++gaps_;
 }

@@ -79,14 +79,14 @@ Result<bool> RunSelftest(const Selftest& selftest) {
   SourceNote source;
   Words notices;
   bool has_timestamps = true;
-  const Result<SinkTotals> converted = Convert(
-      {.files = {{raw}},
-       .on_notice = [&](const std::string& text) { notices.push_back(text); },
-       .on_rough_times = [&] { has_timestamps = false; }},
-      [&](uint64_t start_time, const Notes& notes) {
-        source = notes.source.value_or(source);
-        return Output{sink, [&sink](const Gap& gap) { (void)sink.WriteGap(gap); }, start_time};
-      });
+  const Result<SinkTotals> converted =
+      Convert({.files = {{raw}},
+               .on_notice = [&](const std::string& text) { notices.push_back(text); },
+               .on_rough_times = [&] { has_timestamps = false; }},
+              [&](uint64_t start_time, const Notes& notes) {
+                source = notes.source.value_or(source);
+                return Output{sink, start_time};
+              });
   bool is_well = true;
   const auto show = [&](bool ok, std::string_view topic, const std::string& detail) {
     is_well = is_well && ok;

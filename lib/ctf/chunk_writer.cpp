@@ -91,7 +91,7 @@ ChunkState ChunkWriter::Save() {
 Result<> ChunkWriter::Restore(ChunkState state) {
   last_time_ = state.last_time;
   settled_time_ = state.settled_time;
-  if (state.unstored > 0) CountUnstored(state.unstored_begin, state.unstored_end, state.unstored);
+  CountUnstored(state.unstored_begin, state.unstored_end, state.unstored);
   if (!state.is_started) {
     std::error_code ignored;
     std::filesystem::remove_all(folder_, ignored);
@@ -170,9 +170,7 @@ Result<> ChunkWriter::WritePacket(const Packet& packet) {
   return Status();
 }
 
-Result<> ChunkWriter::WriteGap(const Gap& gap) { return gap.lost == 0 ? Status() : MarkGap(gap); }
-
-Result<> ChunkWriter::MarkGap(const Gap& gap) {
+Result<> ChunkWriter::WriteGap(const Gap& gap) {
   if (!failure_) Check(Resume());
   if (!failure_) Check(StoreGap(gap));
   if (failure_) {
@@ -248,7 +246,7 @@ EndNote ChunkWriter::Totalled(uint64_t time) const {
 Result<> ChunkWriter::Settle(uint64_t time) {
   static_cast<void>(Advance(0));
   if (!metadata_.is_open()) return Status();
-  if (is_settled_ && unstored_.lost == 0 && time <= last_time_) return Status();
+  if (is_settled_ && !HasUnstored() && time <= last_time_) return Status();
   static_cast<void>(AddEmptyStream(StreamUse::kWhole));
   unlink(reserve_path_.c_str());
   StoreUnstored();
@@ -465,14 +463,15 @@ Result<> ChunkWriter::StoreGap(const Gap& gap) {
 }
 
 void ChunkWriter::StoreUnstored() {
-  if (unstored_.lost == 0) return;
+  if (!HasUnstored()) return;
   Result<> stored = Resume();
   if (stored) stored = StoreGap(unstored_);
   Check(stored);
-  if (stored) lost_ += TakeUnstored().lost;
+  if (stored) lost_ += TakeUnstored()->lost;
 }
 
-Gap ChunkWriter::TakeUnstored() {
+std::optional<Gap> ChunkWriter::TakeUnstored() {
+  if (!HasUnstored()) return std::nullopt;
   return std::exchange(unstored_, {.process = kAnyProcess, .begin_time = UINT64_MAX});
 }
 

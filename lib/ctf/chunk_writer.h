@@ -19,7 +19,7 @@ struct ChunkState {
   uint64_t start_time = 0;
   uint64_t last_time = 0;
   uint64_t settled_time = 0;
-  uint64_t unstored_begin = 0;
+  uint64_t unstored_begin = UINT64_MAX;
   uint64_t unstored_end = 0;
   uint64_t unstored = 0;
   bool is_started = false;
@@ -62,8 +62,6 @@ class ChunkWriter final : public TraceSink {
   Result<> Close(uint64_t time) override;
   SinkTotals Totals() const override;
 
-  // As WriteGap, but it also stores one whose count is 0 because that is unknown.
-  Result<> MarkGap(const Gap& gap);
   // Makes the folder a whole trace. Writing may go on.
   Result<> Settle(uint64_t time);
   // The same, for one whose later events may never come.
@@ -78,7 +76,7 @@ class ChunkWriter final : public TraceSink {
   void ReturnStreams() { files_.ReturnStreams(false); }
   void Abandon();
   // A loss that it could not record.
-  Gap TakeUnstored();
+  std::optional<Gap> TakeUnstored();
 
   bool Knows(uint32_t process) const { return pids_.contains(process); }
 
@@ -117,6 +115,7 @@ class ChunkWriter final : public TraceSink {
   std::optional<uint32_t> StreamForWhole(const Packet& packet);
   void Store(uint32_t stream, Packet packet);
   Result<> StoreGap(const Gap& gap);
+  bool HasUnstored() const { return unstored_.lost > 0 || unstored_.begin_time != UINT64_MAX; }
   void StoreUnstored();
   void CountUnstored(uint64_t begin_time, uint64_t end_time, uint64_t count);
   void Announce(uint64_t time);

@@ -48,7 +48,7 @@ bool EventMerger::FindPacket(Source& source) {
   const Chunk& chunk = *source.chunk;
   while (const std::optional<PacketAt> packet = source.cursor.Next()) {
     const PacketHead& head = packet->head;
-    if (head.begin_time + chunk.time_shift > options_.until) break;
+    if (head.begin_time + chunk.time_shift > Until(source)) break;
     if (head.is_gap()) source.cursor.ReadGap(*packet);  // The trace has it, unless it is damaged.
     if (head.event_count == 0 || head.end_time + chunk.time_shift < Since(source)) continue;
     source.process = chunk.ProcessIndex(head.process);
@@ -211,15 +211,13 @@ bool EventMerger::Fill(EventBatch& batch) {
     }
     if (heap_.empty()) return false;
     Source& source = *heap_[0];
-    uint64_t limit = std::min(options_.until, gap != nullptr ? gap->begin_time : UINT64_MAX);
+    uint64_t limit = std::min(Until(source), gap != nullptr ? gap->begin_time : UINT64_MAX);
     for (size_t child = 1; child <= 2 && child < heap_.size(); ++child) {
       limit = std::min(limit, heap_[child]->time);
     }
-    const bool goes_on =
-        source.time <= options_.until &&
-        (((source.buffer || LoadPacket(source)) && TakeEvents(source, limit, batch)) ||
-         FindPacket(source));
-    if (!goes_on) {
+    const bool has_more = source.time <= Until(source) && (source.buffer || LoadPacket(source)) &&
+                          TakeEvents(source, limit, batch);
+    if (!has_more && !FindPacket(source)) {
       heap_[0] = heap_.back();
       heap_.pop_back();
     }

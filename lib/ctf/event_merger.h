@@ -63,6 +63,9 @@ class EventMerger {
   uint64_t Since(const Source& source) const {
     return std::max(options_.since, source.chunk->since);
   }
+  uint64_t Until(const Source& source) const {
+    return std::min(options_.until, source.chunk->until);
+  }
   bool FindPacket(Source& source);
   bool LoadPacket(Source& source);
   // Takes the events up to `limit`. Returns false at the end of the packet.

@@ -19,7 +19,8 @@ struct Snapshot {
   std::optional<uint64_t> removed_until;  // A limit on files has removed events before this time.
 };
 
-// Whether it is a flight recorder's: a folder in the path is called NAME-DATE-TIME-N.
+// Whether a folder in the path is called NAME-DATE-TIME-N. Only that marks a flight recorder's
+// snapshot from before there was TraceNote::snapshot_of.
 bool IsInSnapshot(const std::string& folder);
 
 // Up to what time the recorder of `folder` says that it has stored all events. 0 if it does not.

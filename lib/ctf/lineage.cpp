@@ -33,8 +33,11 @@ int64_t MeasureEpochOffset() {
   return offset;
 }
 
-TraceNote DescribeTrace(uint64_t start_time) {
-  TraceNote trace{.start_time = start_time, .epoch_offset = MeasureEpochOffset()};
+TraceNote DescribeTrace(uint64_t start_time, SnapshotKey snapshot) {
+  TraceNote trace{.start_time = start_time,
+                  .epoch_offset = MeasureEpochOffset(),
+                  .snapshot_of = snapshot.recorder,
+                  .snapshot_time = snapshot.time};
   std::random_device random;
   for (uint8_t& byte : trace.uuid) byte = random();
   trace.uuid[6] = (trace.uuid[6] & 0x0f) | 0x40;

@@ -13,6 +13,7 @@
 
 #include "ctf/notes.h"
 #include "schema/event_shape.h"
+#include "schema/session_output.h"
 
 namespace weft::ctf {
 
@@ -66,7 +67,7 @@ struct Lineage {
 };
 
 // A new trace of this machine.
-TraceNote DescribeTrace(uint64_t start_time);
+TraceNote DescribeTrace(uint64_t start_time, SnapshotKey snapshot = {});
 int64_t MeasureEpochOffset();
 
 }  // namespace weft::ctf

@@ -82,6 +82,8 @@ void VisitKeys(T& v, Visitor&& key) {
     key("host", v.host);
     key("start_time", v.start_time);
     key("epoch_offset", v.epoch_offset);
+    key("snapshot_of", v.snapshot_of);
+    key("snapshot_time", v.snapshot_time);
   } else if constexpr (std::is_same_v<Plain, ProcessInfo>) {
     key("index", v.index);
     key("pid", v.pid);

@@ -23,6 +23,8 @@ struct TraceNote {
   std::string host;
   uint64_t start_time = 0;
   int64_t epoch_offset = 0;  // Added to a time, gives nanoseconds since the Unix epoch.
+  uint64_t snapshot_of = 0;  // These two are a SnapshotKey.
+  uint64_t snapshot_time = 0;
 };
 
 struct ClassNote {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <ranges>
 #include <tuple>
 #include <unordered_map>
 
@@ -20,35 +21,64 @@ constexpr int kMaxFolderDepth = 8;
 // Adds chunks to a trace, giving what they have in common one index.
 class TraceLoader {
  public:
-  // `covered` is by folder, as FindCovered gives it.
-  TraceLoader(Trace& trace, const std::map<std::string, uint64_t>& covered)
-      : trace_(trace), catalog_(trace.catalog), covered_(covered) {
+  explicit TraceLoader(Trace& trace) : trace_(trace), catalog_(trace.catalog) {
     catalog_.start_time = UINT64_MAX;
   }
 
+  // Takes only its classes, since each chunk repeats them. The rest waits for Finish.
   void Add(const std::string& folder, Snapshot snapshot) {
     const TraceNote& note = snapshot.metadata.trace;
     if (!seen_.emplace(note.uuid, note.start_time).second) {
       catalog_.notices.push_back(folder + " is a copy of another trace here, and is not read");
       return;
     }
-    const std::string metadata_path = fmt::format("{}/{}", folder, kMetadataName);
     Chunk& chunk = trace_.chunks.emplace_back(
         Chunk{.folder = folder, .host = note.host, .is_being_written = snapshot.is_being_written});
-    const int64_t boot_offset =
-        boot_offsets_.emplace(note.boot_id, note.epoch_offset).first->second;
-    if (trace_.chunks.size() == 1) catalog_.epoch_offset = boot_offset;
-    chunk.time_shift = static_cast<uint64_t>(boot_offset) - catalog_.epoch_offset;
-    Cover(note.start_time + chunk.time_shift);
-    if (const auto covered = covered_.find(folder); covered != covered_.end())
-      chunk.since = covered->second + chunk.time_shift;
+    boot_offsets_.emplace(note.boot_id, note.epoch_offset);
+    AddClasses(chunk, snapshot);
+    snapshots_.push_back(std::move(snapshot));
+  }
 
+  void Finish() {
+    // Times count from the earliest boot, so that none is negative.
+    catalog_.epoch_offset = std::ranges::min(boot_offsets_ | std::views::values);
+    for (size_t i = 0; i < snapshots_.size(); ++i) {
+      Chunk& chunk = trace_.chunks[i];
+      const TraceNote& note = snapshots_[i].metadata.trace;
+      chunk.time_shift =
+          static_cast<uint64_t>(boot_offsets_.at(note.boot_id)) - catalog_.epoch_offset;
+      AddNotes(chunk, snapshots_[i]);
+      const EndNote* end = EndOf(snapshots_[i]);
+      spans_.push_back({&chunk, &note, end, end != nullptr ? end->time : UINT64_MAX});
+    }
+    AddGapsBetweenChunks();
+    FitSnapshotsTogether();
+    for (size_t i = 0; i < snapshots_.size(); ++i) AddContents(trace_.chunks[i], snapshots_[i]);
+    std::ranges::sort(trace_.gaps, {}, &Gap::begin_time);
+  }
+
+ private:
+  // In its own boot's time.
+  struct Span {
+    Chunk* chunk;
+    const TraceNote* note;
+    const EndNote* end;  // Null if it is not whole.
+    uint64_t end_time;
+  };
+
+  static const EndNote* EndOf(const Snapshot& snapshot) {
+    return snapshot.is_being_written ? nullptr : snapshot.metadata.End();
+  }
+
+  void AddContents(Chunk& chunk, Snapshot& snapshot) {
+    const TraceNote& note = snapshot.metadata.trace;
+    const std::string metadata_path = fmt::format("{}/{}", chunk.folder, kMetadataName);
+    Cover(note.start_time + chunk.time_shift);
     for (const MetadataFault& fault : snapshot.metadata.faults) {
       if (fault.is_cut && chunk.is_being_written) continue;
       trace_.damage.insert({metadata_path, fault.offset, fault.cause});
     }
-    const EndNote* end = chunk.is_being_written ? nullptr : snapshot.metadata.End();
-    AddNotes(chunk, snapshot);
+    const EndNote* end = EndOf(snapshot);
     AddStreams(chunk, snapshot);
     if (snapshot.removed_until) AddRemoval(chunk, snapshot, end);
     trace_.bytes += snapshot.metadata_size;
@@ -56,13 +86,11 @@ class TraceLoader {
     std::optional<uint64_t> cut_off_time;
     if (end != nullptr) {
       Cover(end->time + chunk.time_shift);
-      spans_.push_back({note.uuid, note.start_time, end->time, trace_.chunks.size() - 1});
       if (!snapshot.metadata.faults.empty() || !TakeIndexedGaps(chunk, end->gaps))
         ScanHeads(chunk, snapshot);
       cut_off_time = end->cut_off_time;
     } else {
       cut_off_time = std::max(note.start_time, ScanHeads(chunk, snapshot));
-      spans_.push_back({note.uuid, note.start_time, UINT64_MAX, trace_.chunks.size() - 1});
       if (!chunk.is_being_written) {
         trace_.damage.insert(
             {metadata_path, snapshot.metadata_size, "the recorder did not finish this trace"});
@@ -75,68 +103,81 @@ class TraceLoader {
     }
   }
 
-  // A chunk may have been moved away or cleared, and calls must not be paired across its place.
+  // Calls must not be paired across a time that no chunk has.
+  void AddGapBetween(const Span& before, const Span& after) {
+    if (before.end_time >= after.note->start_time) return;
+    const uint64_t shift = before.chunk->time_shift;
+    trace_.gaps.push_back(
+        {kAnyProcess, kUnknownCpu, before.end_time + shift, after.note->start_time + shift});
+  }
+
+  // A chunk may have been moved away or cleared.
   void AddGapsBetweenChunks() {
-    std::ranges::sort(spans_, {}, [](const Span& span) { return std::tie(span.uuid, span.begin); });
+    std::ranges::sort(spans_, {}, [](const Span& span) {
+      return std::tie(span.note->uuid, span.note->start_time);
+    });
     for (size_t i = 1; i < spans_.size(); ++i) {
-      const Span& before = spans_[i - 1];
-      if (before.uuid != spans_[i].uuid || before.end >= spans_[i].begin) continue;
-      const uint64_t shift = trace_.chunks[before.chunk].time_shift;
-      trace_.gaps.push_back(
-          {kAnyProcess, kUnknownCpu, before.end + shift, spans_[i].begin + shift});
+      if (spans_[i - 1].note->uuid == spans_[i].note->uuid) AddGapBetween(spans_[i - 1], spans_[i]);
     }
   }
 
-  // Snapshots of one flight recorder repeat events. For each folder that does, gives the time from
-  // which no earlier one has them. Those of one recorder share a process.
-  std::map<std::string, uint64_t> FindCovered() {
-    std::ranges::sort(spans_, {}, &Span::end);
-    std::map<std::string, uint64_t> covered;
-    std::vector<const Span*> latest(catalog_.processes.size());
+  // Snapshots of one flight recorder repeat events, so each is given a time of its own.
+  void FitSnapshotsTogether() {
+    std::ranges::sort(spans_, {}, &Span::end_time);
+    std::unordered_map<uint64_t, const Span*> by_recorder;
+    std::unordered_map<uint32_t, const Span*> by_process;
     for (const Span& span : spans_) {
-      const Chunk& chunk = trace_.chunks[span.chunk];
-      if (!IsInSnapshot(chunk.folder)) continue;
-      for (const auto& [own, process] : chunk.process_indexes) {
-        const Span* before = std::exchange(latest[process], &span);
-        if (before == nullptr || before->uuid == span.uuid || before->end == UINT64_MAX ||
-            before->end < span.begin) {
-          continue;
+      if (span.note->snapshot_of != 0) {
+        const Span* before = std::exchange(by_recorder[span.note->snapshot_of], &span);
+        if (before == nullptr) continue;
+        ShareTime(*before, span);
+        if (before->end != nullptr && before->end->events > 0) AddGapBetween(*before, span);
+      } else if (IsInSnapshot(span.chunk->folder)) {
+        // Without a key, those of one recorder are known by sharing a process.
+        for (const auto& [own, process] : span.chunk->process_indexes) {
+          const Span* before = std::exchange(by_process[process], &span);
+          if (before != nullptr && before->note->uuid != span.note->uuid) ShareTime(*before, span);
         }
-        covered[chunk.folder] = std::max(covered[chunk.folder], before->end + 1);
       }
     }
-    return covered;
+    if (std::ranges::any_of(trace_.chunks, [](const Chunk& chunk) { return chunk.since != 0; })) {
+      catalog_.notices.push_back(fmt::format(
+          "snapshots in {} overlap; what they share is read from the first", trace_.folder));
+    }
   }
 
- private:
-  // In its own boot's time.
-  struct Span {
-    Uuid uuid;
-    uint64_t begin;
-    uint64_t end;
-    size_t chunk;
-  };
+  // The earlier is read for as long as it is whole, and the later from there on.
+  static void ShareTime(const Span& before, const Span& after) {
+    if (before.end == nullptr || before.end_time < after.note->start_time) return;
+    uint64_t whole_until = before.end->cut_off_time.value_or(before.end_time);
+    if (before.note->snapshot_time != 0)
+      whole_until = std::min(whole_until, before.note->snapshot_time);
+    const uint64_t since =
+        std::max(before.chunk->since,
+                 std::max(whole_until + 1, after.note->start_time) + before.chunk->time_shift);
+    before.chunk->until = since - 1;
+    after.chunk->since = std::max(after.chunk->since, since);
+  }
 
   void Cover(uint64_t time) {
     catalog_.start_time = std::min(catalog_.start_time, time);
     catalog_.end_time = std::max(catalog_.end_time, time);
   }
 
-  // Null for an id too high for metadata of this size to have declared.
-  static uint32_t* Slot(std::vector<uint32_t>& indexes, uint32_t id, const Snapshot& snapshot) {
-    if (id > snapshot.metadata_size / 32) return nullptr;
-    if (id >= indexes.size()) indexes.resize(size_t{id} + 1, kUndeclared);
-    return &indexes[id];
+  void AddClasses(Chunk& chunk, Snapshot& snapshot) {
+    for (const std::shared_ptr<ClassNote>& declared :
+         std::exchange(snapshot.metadata.classes, {})) {
+      // Metadata of this size cannot have declared so many.
+      if (declared->id > snapshot.metadata_size / 32) continue;
+      if (declared->id >= chunk.class_indexes.size())
+        chunk.class_indexes.resize(size_t{declared->id} + 1, kUndeclared);
+      const auto [known, is_new] = class_notes_.try_emplace(declared);
+      if (is_new) known->second = AddClass(std::move(declared->event));
+      chunk.class_indexes[declared->id] = known->second;
+    }
   }
 
   void AddNotes(Chunk& chunk, Snapshot& snapshot) {
-    for (const std::shared_ptr<ClassNote>& declared : snapshot.metadata.classes) {
-      uint32_t* index = Slot(chunk.class_indexes, declared->id, snapshot);
-      if (index == nullptr) continue;
-      const auto [known, is_new] = class_notes_.try_emplace(declared);
-      if (is_new) known->second = AddClass(std::move(declared->event));
-      *index = known->second;
-    }
     std::vector<ThreadNote*> threads;
     for (Note& note : snapshot.metadata.notes) {
       if (auto* process = std::get_if<ProcessInfo>(&note)) {
@@ -171,11 +212,11 @@ class TraceLoader {
       // Within one chunk, two indexes are always two processes.
       auto& [known, known_in] =
           processes_[{snapshot.metadata.trace.boot_id, process.pid, process.start_time}];
-      if (known_in == 0 || known_in == trace_.chunks.size()) {
+      if (known_in == nullptr || known_in == &chunk) {
         known = catalog_.processes.size();
         catalog_.processes.emplace_back();
       }
-      known_in = trace_.chunks.size();
+      known_in = &chunk;
       index = known;
     }
     // Chunks come in any order, and only the last knows how a process ended.
@@ -233,7 +274,7 @@ class TraceLoader {
     Gap found = ToCatalogGap(
         trace_, chunk,
         {packet.head.process, packet.head.cpu, gap->begin_time, gap->end_time, gap->lost});
-    if (found.end_time < chunk.since) return;
+    if (found.end_time < chunk.since || found.begin_time > chunk.until) return;
     // Some of what it counts may have been read from an earlier snapshot.
     if (found.begin_time < chunk.since)
       found = {found.process, found.cpu, chunk.since, found.end_time};
@@ -306,13 +347,13 @@ class TraceLoader {
 
   Trace& trace_;
   Catalog& catalog_;
-  const std::map<std::string, uint64_t>& covered_;
+  std::vector<Snapshot> snapshots_;  // By chunk.
   std::vector<Span> spans_;
   std::map<Uuid, int64_t> boot_offsets_;
   std::unordered_map<std::shared_ptr<ClassNote>, uint32_t> class_notes_;
   std::unordered_map<std::string, std::vector<uint32_t>> classes_by_name_;
-  // The index, and how many chunks there were when it was last declared.
-  std::map<std::tuple<Uuid, int32_t, uint64_t>, std::pair<uint32_t, size_t>> processes_;
+  // The index, and the chunk that declared it last.
+  std::map<std::tuple<Uuid, int32_t, uint64_t>, std::pair<uint32_t, const Chunk*>> processes_;
   std::set<std::pair<Uuid, uint64_t>> seen_;
   std::set<std::string> notices_;
   size_t gap_limit_ = kMaxGaps;
@@ -380,38 +421,20 @@ Gap ToCatalogGap(const Trace& trace, const Chunk& chunk, Gap gap) {
 Result<Trace> OpenTrace(const std::string& folder) {
   WEFT_TRY_VALUE(folders, FindTraceFolders(folder));
   Trace trace{.folder = folder};
-  // Times count from the earliest boot, so that none is negative. Chunks are loaded one at a time,
-  // since each repeats the classes, so the first try only finds out whether there is an earlier,
-  // and whether any overlap.
-  std::map<std::string, uint64_t> covered;
-  for (int attempt = 0; attempt < 2; ++attempt) {
-    trace = Trace{.folder = folder};
-    TraceLoader loader(trace, covered);
-    KnownClasses known_classes;
-    std::optional<Error> first_error;
-    for (const std::string& path : folders) {
-      Result<Snapshot> snapshot = TakeSnapshot(path, &known_classes);
-      if (snapshot) {
-        loader.Add(path, std::move(*snapshot));
-        continue;
-      }
-      trace.damage.insert({path, 0, snapshot.error().message + "; this folder is skipped"});
-      if (!first_error) first_error = snapshot.error();
+  TraceLoader loader(trace);
+  KnownClasses known_classes;
+  std::optional<Error> first_error;
+  for (const std::string& path : folders) {
+    Result<Snapshot> snapshot = TakeSnapshot(path, &known_classes);
+    if (snapshot) {
+      loader.Add(path, std::move(*snapshot));
+      continue;
     }
-    if (trace.chunks.empty()) return tl::unexpected(*first_error);
-    loader.AddGapsBetweenChunks();
-    covered = loader.FindCovered();
-    const auto shift = [](const Chunk& chunk) { return static_cast<int64_t>(chunk.time_shift); };
-    const auto earliest = std::ranges::min_element(trace.chunks, {}, shift);
-    if (shift(*earliest) >= 0 && covered.empty()) break;
-    const auto first = std::ranges::find(folders, earliest->folder);
-    std::rotate(folders.begin(), first, first + 1);
+    trace.damage.insert({path, 0, snapshot.error().message + "; this folder is skipped"});
+    if (!first_error) first_error = snapshot.error();
   }
-  if (!covered.empty()) {
-    trace.catalog.notices.push_back(
-        fmt::format("snapshots in {} overlap; what they share is read from the first", folder));
-  }
-  std::ranges::sort(trace.gaps, {}, &Gap::begin_time);
+  if (trace.chunks.empty()) return tl::unexpected(*first_error);
+  loader.Finish();
   return trace;
 }
 

@@ -26,7 +26,9 @@ struct Chunk {
   std::unordered_map<uint32_t, uint32_t> process_indexes;
   uint64_t time_shift = 0;  // Added to its times, if it is from another boot.
   bool is_being_written = false;
-  uint64_t since = 0;  // Its events before this time are left to another snapshot.
+  // Its events outside these times are left to other snapshots.
+  uint64_t since = 0;
+  uint64_t until = UINT64_MAX;
 
   uint32_t ProcessIndex(uint32_t process) const {
     const auto found = process_indexes.find(process);

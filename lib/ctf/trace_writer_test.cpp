@@ -7,6 +7,7 @@
 
 #include <gmock/gmock.h>
 
+#include "ctf/chunk_writer.h"
 #include "ctf/output_folder.h"
 #include "ctf/trace_fixture.h"
 
@@ -145,6 +146,21 @@ TEST(TraceWriter, WhatDoesNotFitIsCountedAndTheTraceStaysWhole) {
   EXPECT_EQ(read.lost, 8005);
   EXPECT_EQ(sink->Totals().events, 2000);
   EXPECT_EQ(sink->Totals().lost, 8005);
+}
+
+TEST(TraceWriter, AGapWithoutACountIsKeptEvenIfTheDiskFails) {
+  const TemporaryFolder temp;
+  ChunkWriter writer(temp / "t", std::make_shared<Lineage>(Lineage{DescribeTrace(1)}), 1);
+  ASSERT_TRUE(writer.Start());
+  ASSERT_TRUE(writer.WriteGap({kAnyProcess, 0, 10, 20, 0}));
+  writer.Refuse({"no room"});
+  EXPECT_FALSE(writer.WriteGap({kAnyProcess, 0, 30, 40, 0}));
+  writer.Retry();
+  ASSERT_TRUE(writer.Close(50));
+  const Collected read(temp / "t");
+  ASSERT_EQ(read.gaps.size(), 2);
+  EXPECT_EQ(read.gaps[0].begin_time, 10);
+  EXPECT_EQ(read.gaps[1].end_time, 40);
 }
 
 TEST(ReadEvents, SeeksToTheSelectedTimeWhateverTheIndexSays) {

@@ -254,10 +254,10 @@ class RelayOutput final : public SessionOutput {
       : target_(std::move(target)), link_(std::move(link)) {}
   ~RelayOutput() override { link_->Stop(); }
 
-  Result<std::unique_ptr<TraceSink>> OpenTrace(const std::string& subfolder,
-                                               uint64_t start_time) override {
+  Result<std::unique_ptr<TraceSink>> OpenTrace(const std::string& subfolder, uint64_t start_time,
+                                               SnapshotKey snapshot) override {
     WEFT_TRY(store::CheckSubfolder(subfolder));
-    link_->Append(wire::OpenTrace{traces_, subfolder, ctf::DescribeTrace(start_time)});
+    link_->Append(wire::OpenTrace{traces_, subfolder, ctf::DescribeTrace(start_time, snapshot)});
     return std::make_unique<RelaySink>(*link_, target_, traces_++, start_time, sinks_);
   }
 

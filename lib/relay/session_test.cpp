@@ -18,9 +18,9 @@ using ctf::TemporaryFolder;
 // Writes down a session's steps.
 class Script final : public SessionOutput {
  public:
-  Result<std::unique_ptr<TraceSink>> OpenTrace(const std::string& subfolder,
-                                               uint64_t start_time) override {
-    WEFT_TRY(Add(wire::OpenTrace{0, subfolder, ctf::DescribeTrace(start_time)}));
+  Result<std::unique_ptr<TraceSink>> OpenTrace(const std::string& subfolder, uint64_t start_time,
+                                               SnapshotKey snapshot) override {
+    WEFT_TRY(Add(wire::OpenTrace{0, subfolder, ctf::DescribeTrace(start_time, snapshot)}));
     return std::make_unique<Sink>(*this);
   }
   Result<uint64_t> Rotate(uint64_t time) override {

@@ -15,6 +15,12 @@ struct FinishedRotation {
   std::optional<Error> error;
 };
 
+// What lets readers fit together the snapshots of one flight recorder. Zeros for any other trace.
+struct SnapshotKey {
+  uint64_t recorder = 0;  // Random, and the same in all its snapshots.
+  uint64_t time = 0;      // It has all that was kept up to then, and only some of what came later.
+};
+
 class SessionOutput {
  public:
   virtual ~SessionOutput() = default;
@@ -23,7 +29,8 @@ class SessionOutput {
   // rotations and clears, and is closed and destroyed before this object. It does not fail when the
   // disk or the network does: it counts what it loses, tries again, and Trouble says why.
   virtual Result<std::unique_ptr<TraceSink>> OpenTrace(const std::string& subfolder,
-                                                       uint64_t start_time) = 0;
+                                                       uint64_t start_time,
+                                                       SnapshotKey snapshot = {}) = 0;
 
   // Ends the current chunk at `time`, and returns the rotation's id, counted from 0. Earlier events
   // that are delivered afterwards still go to that chunk, until every sink has advanced to `time`.

@@ -47,7 +47,8 @@ struct Packet {
   uint32_t channel = 0;
 };
 
-// `lost` events of one process, of any of its threads, were lost between two times.
+// `lost` events of one process, of any of its threads, were lost between two times. A count of 0
+// means that the number is unknown: every sink keeps such a gap like any other.
 struct Gap {
   uint32_t process = 0;
   uint32_t cpu = kUnknownCpu;

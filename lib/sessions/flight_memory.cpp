@@ -1,6 +1,7 @@
 #include "sessions/flight_memory.h"
 
 #include <algorithm>
+#include <random>
 
 #include "schema/event.h"
 
@@ -31,6 +32,11 @@ uint64_t FlightMemory::Process::bytes() const {
   uint64_t total = 0;
   for (const auto& [key, ring] : rings) total += ring.bytes;
   return total;
+}
+
+uint64_t FlightMemory::NewKey() {
+  std::random_device random;
+  return std::uniform_int_distribution<uint64_t>(1)(random);
 }
 
 uint64_t FlightMemory::bytes() const { return BytesFrom(0); }
@@ -208,7 +214,7 @@ uint64_t FlightMemory::StartTime(uint64_t max_bytes, uint64_t now) const {
 void FlightMemory::Replay(TraceSink& sink, uint64_t start_time) const {
   // A sink that fails says so again when it is closed.
   const auto write_gap = [&](const Item& gap, uint32_t process, uint32_t channel, uint32_t cpu) {
-    if (gap.count == 0) return;
+    if (gap.count == 0 && gap.end_time < start_time) return;  // It is empty, or too old to matter.
     (void)sink.WriteGap({process, cpu, std::max(gap.begin_time, start_time),
                          std::max(gap.end_time, start_time), gap.count, channel});
   };
@@ -231,8 +237,7 @@ void FlightMemory::Replay(TraceSink& sink, uint64_t start_time) const {
       Item gone = ring.gone;
       for (const Item& item : ring.items) {
         if (item.content.empty() && item.end_time >= start_time) {
-          (void)sink.WriteGap({info.index, cpu, std::max(item.begin_time, start_time),
-                               item.end_time, item.count, channel});
+          write_gap(item, info.index, channel, cpu);
           continue;
         }
         Packet packet = From(item, start_time);

@@ -28,6 +28,8 @@ class FlightMemory final : public TraceSink {
   // All that came before `start_time` is counted as lost at that time.
   void Replay(TraceSink& sink, uint64_t start_time) const;
   uint64_t bytes() const;
+  // SnapshotKey::recorder.
+  uint64_t key() const { return key_; }
 
   Result<> DeclareChannel(const ChannelInfo& channel) override;
   Result<> DeclareClass(uint32_t id, const EventClass& event) override;
@@ -78,6 +80,9 @@ class FlightMemory final : public TraceSink {
   Packet From(const Item& item, uint64_t time) const;
   uint64_t BytesFrom(uint64_t time) const;
 
+  static uint64_t NewKey();
+
+  uint64_t key_ = NewKey();
   std::vector<Channel> channels_;
   std::vector<EventClass> classes_;
   std::vector<EventShape> shapes_;

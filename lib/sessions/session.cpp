@@ -204,6 +204,7 @@ Result<Snapshot> Session::TakeSnapshot(const control::SnapshotOutput& overrides,
     return Fail("{} snapshots are still on their way to a relay: {}", kMaxSendingSnapshots,
                 Trouble());
 
+  const uint64_t flush_time = MonotonicNow();
   Flush(true);
   const uint64_t now = MonotonicNow();
   WEFT_TRY_VALUE(opened, surroundings_.open_output(config_, target.destination));
@@ -216,7 +217,8 @@ Result<Snapshot> Session::TakeSnapshot(const control::SnapshotOutput& overrides,
     const double share = static_cast<double>(trace.memory->bytes()) / static_cast<double>(total);
     const uint64_t start =
         trace.memory->StartTime(std::ceil(static_cast<double>(target.max_size) * share), now);
-    WEFT_TRY_VALUE(sink, output->OpenTrace(folder + "/" + SubfolderOf(domain), start));
+    WEFT_TRY_VALUE(sink, output->OpenTrace(folder + "/" + SubfolderOf(domain), start,
+                                           {trace.memory->key(), flush_time}));
     trace.memory->Replay(*sink, start);
     WEFT_TRY(sink->Close(now));
   }

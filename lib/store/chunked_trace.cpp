@@ -82,8 +82,8 @@ std::string ChunkedTrace::EndChunk(uint64_t id, uint64_t time, std::optional<Err
   chunks_.pop_front();
   if (const Result<> closed = writer->Close(time); !closed) error = closed.error();
   writer->ReturnStreams();
-  if (const Gap unstored = writer->TakeUnstored(); unstored.lost != 0)
-    static_cast<void>(WriteGap(unstored));
+  if (const std::optional<Gap> unstored = writer->TakeUnstored())
+    static_cast<void>(WriteGap(*unstored));
   Retire(*writer);
   return writer->folder();
 }
@@ -220,7 +220,7 @@ Result<> ChunkedTrace::WriteGap(const Gap& gap) {
   inside.begin_time = std::min<uint64_t>(inside.begin_time, INT64_MAX);
   inside.end_time = std::clamp<uint64_t>(gap.end_time, inside.begin_time, INT64_MAX);
   Introduce(*found->writer, gap.process);
-  static_cast<void>(found->writer->MarkGap(inside));
+  static_cast<void>(found->writer->WriteGap(inside));
   return {};
 }
 

@@ -142,8 +142,9 @@ Result<ChunkedTrace*> FolderOutput::AddTrace(const std::string& subfolder,
 }
 
 Result<std::unique_ptr<TraceSink>> FolderOutput::OpenTrace(const std::string& subfolder,
-                                                           uint64_t start_time) {
-  ctf::TraceNote note = ctf::DescribeTrace(start_time);
+                                                           uint64_t start_time,
+                                                           SnapshotKey snapshot) {
+  ctf::TraceNote note = ctf::DescribeTrace(start_time, snapshot);
   if (!traces_.empty()) note.epoch_offset = epoch_offset_;
   WEFT_TRY_VALUE(trace, AddTrace(subfolder, note, nullptr));
   if (std::optional<Error> failure = trace->failure()) {

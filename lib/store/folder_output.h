@@ -57,8 +57,8 @@ class FolderOutput final : public SessionOutput {
 
   size_t rotations_in_progress() const { return rotating_.size(); }
 
-  Result<std::unique_ptr<TraceSink>> OpenTrace(const std::string& subfolder,
-                                               uint64_t start_time) override;
+  Result<std::unique_ptr<TraceSink>> OpenTrace(const std::string& subfolder, uint64_t start_time,
+                                               SnapshotKey snapshot) override;
   Result<uint64_t> Rotate(uint64_t time) override;
   std::vector<FinishedRotation> TakeFinishedRotations() override;
   Result<> Clear(uint64_t time) override;

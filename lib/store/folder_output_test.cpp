@@ -32,6 +32,55 @@ uint64_t SizeOf(const std::string& folder) {
   return size;
 }
 
+// It has an event every 10 ns from `begin` to `end`, and is closed a little later.
+void WriteSnapshot(const std::string& folder, SnapshotKey key, uint64_t begin, uint64_t end) {
+  const auto output = Open(folder);
+  const auto sink = std::move(output->OpenTrace(kSubfolder, begin, key).value());
+  ASSERT_TRUE(sink->DeclareClass(0, {.provider = "app", .subject = "tick"}));
+  ASSERT_TRUE(sink->DeclareProcess({.pid = 100}));
+  std::vector<ctf::TestEvent> events;
+  for (uint64_t time = begin; time <= end; time += 10) events.push_back({time});
+  ASSERT_TRUE(WriteTestPacket(*sink, events));
+  ASSERT_TRUE(output->Close(key.recorder != 0 ? end + 35 : end));
+}
+
+TEST(Snapshots, WhatTheyShareIsReadOnceWhateverTheirNames) {
+  const TemporaryFolder root;
+  // Each was closed after events that only the next one has.
+  WriteSnapshot(root / "c", {7, 185}, 100, 200);
+  WriteSnapshot(root / "b", {7, 300}, 100, 300);
+  WriteSnapshot(root / "a", {7, 400}, 250, 400);
+  const Collected read(root / "");
+  ASSERT_EQ(read.events.size(), 31);
+  for (size_t i = 0; i < read.events.size(); ++i) EXPECT_EQ(read.events[i].time, 100 + 10 * i);
+  EXPECT_THAT(read.gaps, IsEmpty());
+  EXPECT_THAT(read.trace->catalog.notices, Contains(HasSubstr("overlap")));
+}
+
+TEST(Snapshots, ThoseOfAnotherRecorderAreReadWhole) {
+  const TemporaryFolder root;
+  WriteSnapshot(root / "a-20260101-120000-0", {7, 200}, 100, 200);
+  WriteSnapshot(root / "a-20260101-120000-1", {8, 200}, 100, 200);
+  EXPECT_EQ(Collected(root / "").events.size(), 22);
+}
+
+TEST(Snapshots, ThereIsAGapBetweenTwoThatDoNotMeet) {
+  const TemporaryFolder root;
+  WriteSnapshot(root / "a", {7, 185}, 100, 200);
+  WriteSnapshot(root / "b", {7, 400}, 300, 400);
+  const Collected read(root / "");
+  EXPECT_EQ(read.events.size(), 22);
+  ASSERT_EQ(read.gaps.size(), 1);
+  EXPECT_EQ(read.gaps[0].end_time, 300);
+}
+
+TEST(Snapshots, ThoseWithoutAKeyAreKnownByTheirNames) {
+  const TemporaryFolder root;
+  WriteSnapshot(root / "a-20260101-120000-0", {}, 100, 200);
+  WriteSnapshot(root / "a-20260101-120001-1", {}, 150, 300);
+  EXPECT_EQ(Collected(root / "").events.size(), 21);
+}
+
 TEST(FolderOutput, EveryEventIsInExactlyOneChunk) {
   const TemporaryFolder temp;
   const auto output = Open(temp / "s");

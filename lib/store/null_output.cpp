@@ -28,7 +28,7 @@ class NullSink final : public TraceSink {
 
 class NullOutput final : public SessionOutput {
  public:
-  Result<std::unique_ptr<TraceSink>> OpenTrace(const std::string&, uint64_t) override {
+  Result<std::unique_ptr<TraceSink>> OpenTrace(const std::string&, uint64_t, SnapshotKey) override {
     return std::make_unique<NullSink>();
   }
   Result<uint64_t> Rotate(uint64_t) override {

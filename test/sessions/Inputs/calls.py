@@ -70,6 +70,9 @@ with Daemon():
             ctl("snapshot", "record")
     assert [call["args"]["i"] for call in calls("snapshots")] == [0, 1, 2, 3]
     assert ask("info", "snapshots")[0]["events"] == 7
+    for number, folder in enumerate(list(Path("snapshots").iterdir())):
+        folder.rename(f"snapshots/renamed{number}")
+    assert ask("info", "snapshots")[0]["events"] == 7
 
     with stepping("entries", "handle:entry,handel") as step:
         step()
