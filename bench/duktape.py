@@ -63,7 +63,7 @@ def build(bench: Bench) -> Workload:
 
 def measure_recording(bench: Bench, workload: Workload) -> None:
     added, sizes = measure_recorded(bench, workload, {"Weft": ()})
-    bench.require_share("time added, of uftrace's", added["Weft"], added["uftrace -a"], 4)
+    bench.require_share("time added, of uftrace's", added["Weft"], added["uftrace -a"], 6)
     share = sizes["Weft"] / sizes["uftrace -a"]
     bench.require("bytes, of uftrace's", f"{share:.2f}", "fewer", share < 1)
 

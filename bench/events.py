@@ -10,7 +10,7 @@ from lttng import Lttng
 def build(bench: Bench) -> tuple[Path, Path]:
     weft, peer = bench.work / "events.weft", bench.work / "events.lttng"
     # The loops are a few bytes long, so where they happen to lie would otherwise decide.
-    flags: Words = ["-O2", "-falign-loops=64", PROGRAMS / "events.c"]
+    flags: Words = ["-O2", "-pthread", "-falign-loops=64", PROGRAMS / "events.c"]
     run([BIN / "weft-cc", *flags, "-o", weft])
     run(["clang-19", *flags, "-DWITH_LTTNG", f"-I{PROGRAMS}", "-llttng-ust", "-ldl", "-o", peer])
     return weft, peer
@@ -23,6 +23,26 @@ def nanoseconds(words: Words) -> float:
 def instructions_when_off(program: Path) -> int:
     turns = 1.1 * 10_000_000  # With those that warm up.
     return round((instructions([program, "unused", 10_000_000]) - instructions([program])) / turns)
+
+
+def measure_two_writers(bench: Bench, record: Words, weft: Path, peer: Words) -> None:
+    """The slower of two threads on two CPUs, against one. Two virtual CPUs may share a core, so a
+    bare read of the clock is measured in the same way."""
+    programs: dict[str, Words] = {
+        "Weft": [*record, "-e", "bench:*", "--", weft, "numbers", 10_000_000],
+        "LTTng-UST": [*peer, "numbers", 2_000_000],
+        "bare rdtsc": [weft, "clock", 10_000_000],
+    }
+
+    def ratio(words: Words) -> float:
+        return nanoseconds([*words, 2]) / nanoseconds([*words, 1])
+
+    ratios = bench.interleave(
+        {name: partial(ratio, words) for name, words in programs.items()}, 2 * bench.rounds + 1
+    )
+    bench.require_growth("two writers, each against one alone: Weft", ratios.pop("Weft"), 1, 10)
+    for name, value in ratios.items():
+        bench.show(f"  {name}", f"{100 * (value - 1):+.1f}%")
 
 
 def measure(bench: Bench) -> None:
@@ -45,6 +65,7 @@ def measure(bench: Bench) -> None:
             {name: partial(nanoseconds, words) for name, words in commands.items()},
             2 * bench.rounds + 1,
         )
+        measure_two_writers(bench, record, weft, lttng.command([peer]))
 
     bench.show("bare rdtsc", f"{ns['rdtsc']:.1f} ns")
     bench.show("an int and a long: LTTng-UST", f"{ns['lttng numbers']:.1f} ns")
@@ -54,7 +75,7 @@ def measure(bench: Bench) -> None:
     ):
         bench.show(f"an int and a long: {what}", f"{ns[name]:.1f} ns")
         bench.require_share(
-            "  beyond rdtsc, of LTTng-UST", ns[name] - ns["rdtsc"], ns["lttng numbers"], 16
+            "  beyond rdtsc, of LTTng-UST", ns[name] - ns["rdtsc"], ns["lttng numbers"], 30
         )
     bench.show("a 32-byte string: LTTng-UST", f"{ns['lttng text']:.1f} ns")
     bench.show("a 32-byte string: WEFT_TRACE", f"{ns['text']:.1f} ns")

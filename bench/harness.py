@@ -66,7 +66,7 @@ def peak_private_memory(words: Words) -> int:
 def instructions(words: Words, quiet: bool = False) -> int:
     counter = ["valgrind", "--tool=callgrind", "--callgrind-out-file=/dev/null"]
     report = run([*counter, *words], quiet=quiet).stderr
-    return int(report.split("Collected :")[1].split()[0])
+    return int(report.split("Collected :")[-1].split()[0])  # A child ends first.
 
 
 def text_size(path: Path) -> int:

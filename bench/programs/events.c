@@ -1,4 +1,8 @@
-/* events KIND COUNT: prints the nanoseconds that one event takes, under Weft or under LTTng-UST. */
+/* events KIND COUNT [1|2]: prints the nanoseconds that one event takes, under Weft or under
+ * LTTng-UST. So many threads each get a CPU, and the slower one's figure is printed. */
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,14 +42,45 @@ __attribute__((noinline)) static void repeat(const char* kind, long count, const
   }
 }
 
-int main(int argc, char** argv) {
-  if (argc != 3) return 0;
-  const long count = strtol(argv[2], NULL, 10);
+struct writer {
+  pthread_t thread;
+  int cpu;
+  const char* kind;
+  long count;
+  double nanoseconds;
+};
+
+static pthread_barrier_t all_ready;
+
+static void* measure(void* argument) {
+  struct writer* writer = argument;
+  if (writer->cpu >= 0) {
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    CPU_SET(writer->cpu, &cpus);
+    if (sched_setaffinity(0, sizeof cpus, &cpus) != 0) abort();
+  }
   char* text = strdup("0123456789abcdef0123456789abcdef");
-  repeat(argv[1], count / 10, text); /* Touches the rings. */
+  repeat(writer->kind, writer->count / 10, text); /* Touches the rings. */
+  pthread_barrier_wait(&all_ready);
   const double start = now();
-  repeat(argv[1], count, text);
-  printf("%f\n", (now() - start) / (double)count);
+  repeat(writer->kind, writer->count, text);
+  writer->nanoseconds = (now() - start) / (double)writer->count;
   free(text);
+  return NULL;
+}
+
+int main(int argc, char** argv) {
+  if (argc < 3) return 0;
+  const int threads = argc > 3 && argv[3][0] == '2' ? 2 : 1;
+  struct writer first = {.cpu = argc > 3 ? 0 : -1, .kind = argv[1]};
+  first.count = strtol(argv[2], NULL, 10);
+  struct writer second = first;
+  second.cpu = 1;
+  pthread_barrier_init(&all_ready, NULL, threads);
+  if (threads == 2) pthread_create(&second.thread, NULL, measure, &second);
+  measure(&first);
+  if (threads == 2) pthread_join(second.thread, NULL);
+  printf("%f\n", first.nanoseconds > second.nanoseconds ? first.nanoseconds : second.nanoseconds);
   return 0;
 }
