@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import idle_profile
 from harness import (
     BIN,
     ROOT,
@@ -88,7 +89,11 @@ def measure(bench: Bench) -> None:
     }
     bench.require_growth("probes off: text", texts["weft"], texts["plain"], 12)
     counts = [instructions([path, *workload.short]) for path in (xray, workload.plain)]
+    bench.show("probes off: the added instructions go to", "")
+    idle_profile.show(bench, workload.weft, workload.plain, workload.short, counts[1])
     bench.show("XRay, off: instructions", f"{100 * (counts[0] / counts[1] - 1):+.1f}%")
+    ratio = bench.paired_ratio(*([path, *workload.short] for path in (xray, workload.plain)))
+    bench.show("XRay, off: time", f"{100 * (ratio - 1):+.1f}%")
     bench.show("XRay, off: text", f"{100 * (texts['xray'] / texts['plain'] - 1):+.1f}%")
 
     seconds = bench.interleave(

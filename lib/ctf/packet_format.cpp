@@ -6,6 +6,9 @@
 #include <bit>
 #include <charconv>
 
+// The same hash with the widest vectors that the CPU has, where the library is built with it.
+extern "C" [[gnu::weak]] XXH64_hash_t XXH3_64bits_dispatch(const void* input, size_t size);
+
 namespace weft::ctf {
 namespace {
 
@@ -18,7 +21,10 @@ uint64_t HeadChecksum(PacketHead head) {
 
 }  // namespace
 
-uint64_t Checksum(Bytes bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
+uint64_t Checksum(Bytes bytes) {
+  return (XXH3_64bits_dispatch != nullptr ? XXH3_64bits_dispatch : XXH3_64bits)(bytes.data(),
+                                                                                bytes.size());
+}
 
 void SealPacket(PacketHead& head, Bytes body) {
   head.packet_bits = (sizeof head + body.size()) * 8;

@@ -98,7 +98,7 @@ void StreamFiles::RemoveOldest(Stream& stream) {
 void StreamFiles::BeginFile(uint32_t number) {
   FlushIndex(number);
   Stream& stream = streams_[number];
-  stream.fd.Close();
+  stream.Close();
   std::erase(open_, number);
   std::string name = stream.name;
   if (stream.file_size > 0) {
@@ -143,7 +143,7 @@ Result<> StreamFiles::Append(uint32_t number, PacketHead head, Bytes body, uint6
   if (!written) {
     if (file.size == 0) {
       unlink(stream.path.c_str());
-      stream.fd.Close();
+      stream.Close();
       std::erase(open_, number);
     }
     return written;
@@ -191,7 +191,7 @@ void StreamFiles::FlushIndex(uint32_t number) {
 }
 
 void StreamFiles::CloseDescriptors() {
-  for (const uint32_t number : std::exchange(open_, {})) streams_[number].fd.Close();
+  for (const uint32_t number : std::exchange(open_, {})) streams_[number].Close();
 }
 
 Result<> StreamFiles::RestoreFiles(Stream& stream) {
@@ -266,7 +266,7 @@ bool StreamFiles::CloseLeastUsed() {
   if (open_.empty()) return false;
   const auto oldest =
       std::ranges::min_element(open_, {}, [&](uint32_t s) { return streams_[s].last_use; });
-  streams_[*oldest].fd.Close();
+  streams_[*oldest].Close();
   open_.erase(oldest);
   return true;
 }

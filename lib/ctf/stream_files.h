@@ -38,6 +38,9 @@ class StreamFiles {
  public:
   StreamFiles(std::string folder, Lineage& lineage)
       : folder_(std::move(folder)), lineage_(lineage) {}
+  StreamFiles(const StreamFiles&) = delete;
+  StreamFiles& operator=(const StreamFiles&) = delete;
+  ~StreamFiles() { CloseDescriptors(); }
 
   // Adds a stream for packets from `time` on. Its file is created with its first packet.
   uint32_t Add(uint32_t channel, StreamUse use, uint64_t time);
@@ -70,6 +73,11 @@ class StreamFiles {
     uint64_t index_size = 0;
     bool index_failed = false;
     WriteBehind write_behind;
+
+    void Close() {
+      write_behind.Release(fd.get());
+      fd.Close();
+    }
   };
 
   std::string NewName(uint32_t channel) const;

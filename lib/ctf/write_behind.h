@@ -11,10 +11,13 @@ namespace weft::ctf {
 class WriteBehind {
  public:
   void Grown(int fd, uint64_t size);
+  // Gives back the blocks that were set aside past the file's end. Call it before closing `fd`.
+  void Release(int fd);
 
  private:
   uint64_t started_ = uint64_t{64} << 20;  // A small trace stays in the cache, for its readers.
   uint64_t dropped_ = started_;
+  bool has_reserved_ = false;
   std::chrono::steady_clock::time_point resume_;
 };
 

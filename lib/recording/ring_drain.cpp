@@ -15,6 +15,7 @@ namespace weft::recording {
 namespace {
 
 constexpr size_t kPrefixWords = sizeof(abi::RecordPrefix) / 8;
+constexpr uint8_t kTailReturnSize = sizeof(bool) + sizeof(uint32_t);
 constexpr size_t kMaxNotices = 100;
 constexpr uint64_t kMaxClockJitter = 1'000'000;
 // A function's entry site is within its prologue's length of its address.
@@ -67,29 +68,44 @@ uint64_t MonotonicOffset(const std::string& process) {
                       payload.size(), directory, pipeline, out);
 }
 
-// The headers that a chunk has shown to be right, of probes whose fields are just their words.
-// Most records are those, and comparing a header takes the place of checking it and finding its
-// codec.
+// How to encode a record whose fields are just its words.
+struct alignas(32) PlainProbe {
+  uint64_t header = 0;
+  uint32_t frame_shift = 0;
+  uint16_t class_id = 0;
+  bool is_tail_return = false;
+  // Where each word goes, and then the event's size. Words that it lacks go to its end.
+  uint8_t offsets[abi::kMaxRegisterWords + 1] = {};
+};
+
+// The headers that a chunk has shown to be right, of such probes. Most records are those, and
+// comparing a header takes the place of checking it and finding its codec.
 class PlainProbes {
  public:
   PlainProbes() { known_[0].header = abi::RecordHeader(1, 0); }  // No header that leads here.
 
   void Add(uint64_t header, const ProbeCodec& codec) {
-    if (codec.form == ProbeCodec::Form::kWords && codec.class_id < kExtendedEventId)
-      known_[abi::RecordId(header) % known_.size()] = {header, &codec};
+    const bool is_tail_return = codec.form == ProbeCodec::Form::kTailReturn;
+    if ((codec.form != ProbeCodec::Form::kWords && !is_tail_return) ||
+        codec.class_id >= kExtendedEventId) {
+      return;
+    }
+    PlainProbe& probe = known_[abi::RecordId(header) % known_.size()];
+    probe = {header, codec.frame_shift, static_cast<uint16_t>(codec.class_id), is_tail_return};
+    probe.offsets[0] = kShortEventHeaderSize;
+    for (uint32_t i = 0; i < abi::kMaxRegisterWords; ++i) {
+      const uint8_t size = is_tail_return ? (i == 0 ? kTailReturnSize : 0) : codec.sizes[i];
+      probe.offsets[i + 1] = probe.offsets[i] + size;
+    }
   }
 
-  const ProbeCodec* Find(uint64_t header) const {
-    const Known& known = known_[abi::RecordId(header) % known_.size()];
-    return known.header == header ? known.codec : nullptr;
+  const PlainProbe* Find(uint64_t header) const {
+    const PlainProbe& probe = known_[abi::RecordId(header) % known_.size()];
+    return probe.header == header ? &probe : nullptr;
   }
 
  private:
-  struct Known {
-    uint64_t header = 0;
-    const ProbeCodec* codec = nullptr;
-  };
-  std::array<Known, 256> known_;
+  std::array<PlainProbe, 512> known_;
 };
 
 // Where encoding has got to.
@@ -110,23 +126,28 @@ struct Progress {
     __builtin_prefetch(in + 128);
     const uint64_t ticks = abi::LoadRelaxed(in[0]);
     const uint64_t place = abi::LoadRelaxed(in[1]);
-    const ProbeCodec* codec = plain.Find(abi::LoadRelaxed(in[2]));
+    const uint64_t header = abi::LoadRelaxed(in[2]);
+    const PlainProbe* probe = plain.Find(header);
     const uint64_t time = segment.ToNanos(ticks);
-    if (codec == nullptr || static_cast<uint32_t>(place) != tid || !segment.Holds(ticks) ||
+    if (probe == nullptr || static_cast<uint32_t>(place) != tid || !segment.Holds(ticks) ||
         time - last_time - 1 >= UINT32_MAX) [[unlikely]] {
       break;
     }
-    const uint32_t count = codec->words_size / 8;
-    const uint32_t frame = (place >> 32) + codec->frame_shift;
-    out = StoreUnchecked(out, static_cast<uint16_t>(codec->class_id));
-    out = StoreUnchecked(StoreUnchecked(StoreUnchecked(out, static_cast<uint32_t>(time)), tid),
-                         frame);
-    in += kPrefixWords;
-#pragma GCC unroll 1
-    for (uint32_t i = 0; i < count; ++i) {
-      StoreUnchecked(out, abi::LoadRelaxed(*in++));
-      out += codec->sizes[i];
-    }
+    // A callee that is given by its key is negative. Its low half follows a `true`.
+    const uint64_t first = abi::LoadRelaxed(in[kPrefixWords]);
+    if ((static_cast<uint64_t>(probe->is_tail_return) & ~first >> 63) != 0) [[unlikely]]
+      break;
+    StoreUnchecked(
+        StoreUnchecked(
+            StoreUnchecked(StoreUnchecked(out, probe->class_id), static_cast<uint32_t>(time)), tid),
+        static_cast<uint32_t>((place >> 32) + probe->frame_shift));
+    // Every word that a record could have: a loop over those that it has is mispredicted.
+    StoreUnchecked(out + kShortEventHeaderSize, probe->is_tail_return ? first << 8 | 1 : first);
+#pragma GCC unroll 8
+    for (uint32_t i = 1; i < abi::kMaxRegisterWords; ++i)
+      StoreUnchecked(out + probe->offsets[i], abi::LoadRelaxed(in[kPrefixWords + i]));
+    out += probe->offsets[abi::kMaxRegisterWords];
+    in += kPrefixWords + abi::RecordPayloadSize(header) / 8;
     last_time = time;
     --left;
   }
