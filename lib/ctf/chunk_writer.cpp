@@ -12,6 +12,8 @@ namespace weft::ctf {
 namespace {
 
 constexpr size_t kMaxGapStreams = 8;
+// A gap's packets may be this late, so that many gaps at one moment need only one stream.
+constexpr uint64_t kGapSlack = 1000;
 constexpr size_t kMaxHeldBytes = size_t{24} << 20;
 constexpr size_t kMaxUnwrittenMetadata = size_t{256} << 10;
 constexpr size_t kMaxChannels = 4096;
@@ -124,7 +126,8 @@ Result<> ChunkWriter::AddEmptyStream(StreamUse use) {
 
 Result<> ChunkWriter::DeclareChannel(const ChannelInfo& channel) {
   std::vector<ChannelInfo>& channels = lineage_->channels;
-  if (channel.index > channels.size() || channel.index >= kMaxChannels) {
+  if (channel.index >= kMaxChannels) return Fail("a trace has at most {} channels", kMaxChannels);
+  if (channel.index > channels.size()) {
     return Fail("the channel {} is declared out of order", channel.name);
   }
   if (channel.index == channels.size()) channels.push_back(channel);
@@ -437,25 +440,29 @@ void ChunkWriter::StoreHeld() {
   }
 }
 
-// babeltrace2 places a loss between the ends of two packets, so a gap takes two.
+// babeltrace2 places a loss between the ends of two packets, so a gap takes two. Where a stream has
+// several files, it orders packets by their begin times and reverses those that tie, so none may.
 Result<> ChunkWriter::StoreGap(const Gap& gap) {
   const std::vector<uint32_t>& streams = ChannelAt(gap.channel).gap_streams;
   if (streams.empty()) AddStream(gap.channel, StreamUse::kGaps, gap.begin_time);
   const auto last_time = [this](uint32_t stream) { return files_.LastTime(stream); };
   uint32_t stream = *std::ranges::min_element(streams, {}, last_time);
-  if (last_time(stream) > gap.begin_time && streams.size() < kMaxGapStreams && !failure_) {
+  if (last_time(stream) > gap.begin_time + kGapSlack && streams.size() < kMaxGapStreams &&
+      !failure_) {
     stream = AddStream(gap.channel, StreamUse::kGaps, gap.begin_time);
   }
   // After a failure, the reserve has room for a few notes.
   if (!failure_ || metadata_.unwritten_size() < kReserveSize / 8) WEFT_TRY(metadata_.Flush());
   const GapTrailer exact{gap.begin_time, std::max(gap.begin_time, gap.end_time), gap.lost};
   const bool known = Knows(gap.process);
+  const auto after = [](uint64_t time) { return std::min<uint64_t>(time + 1, INT64_MAX); };
   PacketHead head{.process = known ? gap.process : kAnyProcess,
-                  .begin_time = std::max(gap.begin_time, last_time(stream)),
+                  .begin_time = std::max(gap.begin_time, after(last_time(stream))),
                   .pid = known ? pids_[gap.process] : 0,
                   .cpu = gap.cpu};
   head.end_time = head.begin_time;
   WEFT_TRY(files_.Append(stream, head, {}));
+  head.begin_time = after(head.begin_time);
   head.end_time = std::max(head.begin_time, exact.end_time);
   WEFT_TRY(files_.Append(stream, head, AsBytes(exact), gap.lost));
   last_time_ = std::max(last_time_, exact.end_time);

@@ -1,8 +1,10 @@
 #include "ctf/metadata.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/units.h"
 #include "ctf/tsdl.h"
 
 namespace weft::ctf {
@@ -11,6 +13,7 @@ namespace {
 // TSDL strings and notes are escaped, so this occurs nowhere else.
 constexpr std::string_view kNotePrefix = "// weft {";
 constexpr size_t kChecksumDigits = 16;
+constexpr off_t kMaxMetadataSize = off_t{1} << 30;
 
 std::string ChecksumText(std::string_view text) {
   return fmt::format("{:016x}", Checksum(TextBytes(text)));
@@ -46,6 +49,18 @@ void AppendBlock(std::string& metadata, const Note& note) {
   }
   metadata.append(kNotePrefix.substr(0, kNotePrefix.size() - 1)).append(EncodeNote(note)) += ' ';
   metadata += ChecksumText(std::string_view(metadata).substr(start)) + "\n";
+}
+
+Result<std::string> ReadMetadata(const std::string& folder) {
+  const std::string path = fmt::format("{}/{}", folder, kMetadataName);
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) return FailErrno("cannot open {}", path);
+  if (!S_ISREG(status.st_mode)) return Fail("{} is not a regular file", path);
+  if (status.st_size > kMaxMetadataSize) {
+    return Fail("{} is over the limit of {}; read it with babeltrace2, and rotate longer sessions",
+                path, FormatSize(kMaxMetadataSize));
+  }
+  return ReadFile(path, kMaxMetadataSize);
 }
 
 Result<Metadata> ParseMetadata(std::string_view text, KnownClasses* known) {

@@ -41,6 +41,9 @@ struct Metadata {
 // By the checksums of their blocks. Each chunk of a trace repeats them, and decoding is slow.
 using KnownClasses = std::unordered_map<uint64_t, std::shared_ptr<ClassNote>>;
 
+// The text of a folder's metadata file. One that is too large is refused unread.
+Result<std::string> ReadMetadata(const std::string& folder);
+
 // Fails only if nothing can be read: the text is not ours, is newer, or lacks its first note.
 Result<Metadata> ParseMetadata(std::string_view text, KnownClasses* known = nullptr);
 

@@ -104,11 +104,15 @@ class StreamMender {
 
   Result<> AddGap(const Gap& gap) {
     const uint64_t begin = std::max({gap.begin_time, totals.last_time, trace_.catalog.start_time});
-    const uint64_t end =
-        std::max(begin, gap.end_time == UINT64_MAX ? trace_.catalog.end_time : gap.end_time);
-    PacketHead head{.process = gap.process, .begin_time = begin, .end_time = begin, .cpu = gap.cpu};
+    const bool is_open = gap.end_time == UINT64_MAX;
+    const uint64_t end = std::max(begin, is_open ? trace_.catalog.end_time : gap.end_time);
+    // As in ChunkWriter, no two packets begin together, if whatever follows leaves room for that.
+    const uint64_t room = is_open && trace_.cut_off_time ? INT64_MAX : end;
+    const uint64_t first = std::min(std::max(begin, totals.last_time + 1), room);
+    PacketHead head{.process = gap.process, .begin_time = first, .end_time = first, .cpu = gap.cpu};
     WEFT_TRY(Add(head, {}));
-    head.end_time = end;
+    head.begin_time = std::min(first + 1, room);
+    head.end_time = std::max(head.begin_time, end);
     totals.lost += gap.lost;
     if (gap.lost == 0) uncounted_gaps.push_back({kAnyProcess, kUnknownCpu, begin, end});
     return Add(head, AsBytes(GapTrailer{begin, end, gap.lost}));
@@ -341,7 +345,7 @@ Result<RepairReport> RepairTrace(const std::string& folder, bool dry_run) {
   if (IsBeingWritten(folder)) return Fail("{} is still being written; let that finish", folder);
   WEFT_TRY_VALUE(trace, OpenTrace(folder));
   const std::string path = fmt::format("{}/{}", folder, kMetadataName);
-  WEFT_TRY_VALUE(text, ReadFile(path, SIZE_MAX));
+  WEFT_TRY_VALUE(text, ReadMetadata(folder));
   WEFT_TRY_VALUE(metadata, ParseMetadata(text));
   // A file that cannot be read just now must not be taken for a damaged one.
   for (const StreamFile& file : trace.chunks[0].streams) {

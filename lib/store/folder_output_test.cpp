@@ -129,6 +129,24 @@ TEST(FolderOutput, EveryEventIsInExactlyOneChunk) {
   EXPECT_LE(streams.size(), 30);
 }
 
+// babeltrace2 orders the packets of a stream's files by their begin times alone.
+TEST(FolderOutput, NoTwoPacketsOfGapsBeginTogether) {
+  const TemporaryFolder root;
+  const auto output = Open(root / "s");
+  TestSession session(*output, 1);
+  for (const uint64_t end : {2000, 2000, 2001, 2500, 2500})
+    ASSERT_TRUE(session.sink->WriteGap({kAnyProcess, 0, 2000, end, 1}));
+  ASSERT_TRUE(output->Close(3000));
+  const Collected read(root / "s");
+  ASSERT_EQ(read.gaps.size(), 5);
+  for (const Gap& gap : read.gaps) EXPECT_EQ(gap.begin_time, 2000);
+  for (const ctf::StreamFile& file : read.trace->chunks[0].streams) {
+    ctf::StreamCursor cursor(file, [](const auto&, const auto&) { ADD_FAILURE(); });
+    for (uint64_t last = 0; const auto packet = cursor.Next(); last = packet->head.begin_time)
+      EXPECT_GT(packet->head.begin_time, last);
+  }
+}
+
 TEST(FolderOutput, AnEventThatMissesItsChunkIsCountedInTheNext) {
   const TemporaryFolder temp;
   const auto output = Open(temp / "s");
