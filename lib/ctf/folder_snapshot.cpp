@@ -15,8 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kMaxMetadataSize = size_t{1} << 30;
-
 struct Listed {
   uint64_t size = 0;
   std::optional<PacketHead> first;
@@ -107,10 +105,10 @@ Result<Snapshot> TakeSnapshot(const std::string& folder, KnownClasses* known) {
   Snapshot snapshot{.is_being_written = IsBeingWritten(folder)};
   // Sizes come first: the metadata, read later, then covers every packet within them.
   WEFT_TRY_VALUE(files, ListFiles(folder));
-  const std::string path = fmt::format("{}/{}", folder, kMetadataName);
-  WEFT_TRY_VALUE(text, ReadFile(path, kMaxMetadataSize));
+  WEFT_TRY_VALUE(text, ReadMetadata(folder));
   Result<Metadata> metadata = ParseMetadata(text, known);
-  if (!metadata) return Fail("{}, offset 0: {}", path, metadata.error().message);
+  if (!metadata)
+    return Fail("{}/{}, offset 0: {}", folder, kMetadataName, metadata.error().message);
   snapshot.metadata = std::move(*metadata);
   snapshot.metadata_size = text.size();
 

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <span>
 #include <stdexcept>
+#include <tuple>
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -16,6 +17,10 @@ namespace {
 
 using Json = nlohmann::json;
 using Names = std::span<const std::string_view>;
+
+// Of brackets. Each level of a type takes two.
+constexpr int kMaxDepth = 200;
+constexpr size_t kMaxCauseSize = 300;
 
 constexpr std::string_view kKindNames[] = {
     "integer", "bool",      "char",     "enum",   "float",      "address",
@@ -35,94 +40,82 @@ Names NamesOf(EventRole) { return kRoleNames; }
 Names NamesOf(SpanKind) { return kSpanNames; }
 Names NamesOf(ProcessInfo::Origin) { return kOriginNames; }
 
+template <typename T, typename Struct>
+concept Is = std::is_same_v<std::remove_const_t<T>, Struct>;
+
+template <typename T>
+std::pair<const char*, T&> Key(const char* name, T& member) {
+  return {name, member};
+}
+
 // Each struct lists its keys once, for both directions.
+auto KeysOf(Is<EnumLabel> auto& v) {
+  return std::make_tuple(Key("name", v.name), Key("value", v.value), Key("span", v.span));
+}
+
+auto KeysOf(Is<Field> auto& v) {
+  return std::make_tuple(Key("name", v.name), Key("type", v.type_name), Key("kind", v.type.kind),
+                         Key("size", v.type.size), Key("signed", v.type.is_signed),
+                         Key("count", v.type.count), Key("full_count", v.type.full_count),
+                         Key("unit", v.type.unit), Key("labels", v.type.labels),
+                         Key("members", v.type.members), Key("hex", v.type.is_hex),
+                         Key("sequence", v.type.is_sequence));
+}
+
+auto KeysOf(Is<ClassNote> auto& v) {
+  return std::make_tuple(
+      Key("id", v.id), Key("provider", v.event.provider), Key("subject", v.event.subject),
+      Key("role", v.event.role), Key("span", v.event.span), Key("span_id", v.event.span_id),
+      Key("symbol_key", v.event.symbol_key), Key("signature", v.event.signature),
+      Key("module", v.event.module), Key("build", v.event.build), Key("file", v.event.file),
+      Key("line", v.event.line), Key("log_level", v.event.log_level), Key("format", v.event.format),
+      Key("fields", v.event.fields), Key("lacks_exits", v.event.lacks_exits),
+      Key("unmarked", v.event.is_unmarked), Key("contexts", v.event.contexts));
+}
+
+auto KeysOf(Is<TraceNote> auto& v) {
+  return std::make_tuple(Key("version", v.version), Key("uuid", v.uuid), Key("boot_id", v.boot_id),
+                         Key("host", v.host), Key("start_time", v.start_time),
+                         Key("epoch_offset", v.epoch_offset), Key("snapshot_of", v.snapshot_of),
+                         Key("snapshot_time", v.snapshot_time));
+}
+
+auto KeysOf(Is<ProcessInfo> auto& v) {
+  return std::make_tuple(Key("index", v.index), Key("pid", v.pid), Key("parent_pid", v.parent_pid),
+                         Key("origin", v.origin), Key("name", v.name), Key("command", v.command),
+                         Key("start_time", v.start_time), Key("end_time", v.end_time),
+                         Key("untraced_time", v.untraced_time), Key("exit_code", v.exit_code),
+                         Key("signal", v.signal));
+}
+
+auto KeysOf(Is<ThreadNote> auto& v) {
+  return std::make_tuple(Key("process", v.process), Key("tid", v.tid), Key("name", v.name));
+}
+
+auto KeysOf(Is<NoticeNote> auto& v) { return std::make_tuple(Key("text", v.text)); }
+
+auto KeysOf(Is<EndNote> auto& v) {
+  return std::make_tuple(Key("time", v.time), Key("events", v.events), Key("lost", v.lost),
+                         Key("gaps", v.gaps), Key("files", v.files),
+                         Key("removed_events", v.removed_events),
+                         Key("removed_lost", v.removed_lost), Key("cut_off_time", v.cut_off_time));
+}
+
+auto KeysOf(Is<StreamNote> auto& v) {
+  return std::make_tuple(Key("name", v.name), Key("id", v.id), Key("sequence", v.sequence),
+                         Key("discarded", v.discarded), Key("split", v.is_split));
+}
+
+auto KeysOf(Is<FileSize> auto& v) {
+  return std::make_tuple(Key("name", v.name), Key("size", v.size));
+}
+
+auto KeysOf(Is<ResumeNote> auto&) { return std::tuple(); }
+auto KeysOf(Is<UnknownNote> auto&) { return std::tuple(); }
+
 template <typename T, typename Visitor>
-void VisitKeys(T& v, Visitor&& key) {
-  using Plain = std::remove_const_t<T>;
-  if constexpr (std::is_same_v<Plain, EnumLabel>) {
-    key("name", v.name);
-    key("value", v.value);
-    key("span", v.span);
-  } else if constexpr (std::is_same_v<Plain, Field>) {
-    key("name", v.name);
-    key("type", v.type_name);
-    key("kind", v.type.kind);
-    key("size", v.type.size);
-    key("signed", v.type.is_signed);
-    key("count", v.type.count);
-    key("full_count", v.type.full_count);
-    key("unit", v.type.unit);
-    key("labels", v.type.labels);
-    key("members", v.type.members);
-    key("hex", v.type.is_hex);
-    key("sequence", v.type.is_sequence);
-  } else if constexpr (std::is_same_v<Plain, ClassNote>) {
-    key("id", v.id);
-    key("provider", v.event.provider);
-    key("subject", v.event.subject);
-    key("role", v.event.role);
-    key("span", v.event.span);
-    key("span_id", v.event.span_id);
-    key("symbol_key", v.event.symbol_key);
-    key("signature", v.event.signature);
-    key("module", v.event.module);
-    key("build", v.event.build);
-    key("file", v.event.file);
-    key("line", v.event.line);
-    key("log_level", v.event.log_level);
-    key("format", v.event.format);
-    key("fields", v.event.fields);
-    key("lacks_exits", v.event.lacks_exits);
-    key("unmarked", v.event.is_unmarked);
-    key("contexts", v.event.contexts);
-  } else if constexpr (std::is_same_v<Plain, TraceNote>) {
-    key("version", v.version);
-    key("uuid", v.uuid);
-    key("boot_id", v.boot_id);
-    key("host", v.host);
-    key("start_time", v.start_time);
-    key("epoch_offset", v.epoch_offset);
-    key("snapshot_of", v.snapshot_of);
-    key("snapshot_time", v.snapshot_time);
-  } else if constexpr (std::is_same_v<Plain, ProcessInfo>) {
-    key("index", v.index);
-    key("pid", v.pid);
-    key("parent_pid", v.parent_pid);
-    key("origin", v.origin);
-    key("name", v.name);
-    key("command", v.command);
-    key("start_time", v.start_time);
-    key("end_time", v.end_time);
-    key("untraced_time", v.untraced_time);
-    key("exit_code", v.exit_code);
-    key("signal", v.signal);
-  } else if constexpr (std::is_same_v<Plain, ThreadNote>) {
-    key("process", v.process);
-    key("tid", v.tid);
-    key("name", v.name);
-  } else if constexpr (std::is_same_v<Plain, NoticeNote>) {
-    key("text", v.text);
-  } else if constexpr (std::is_same_v<Plain, EndNote>) {
-    key("time", v.time);
-    key("events", v.events);
-    key("lost", v.lost);
-    key("gaps", v.gaps);
-    key("files", v.files);
-    key("removed_events", v.removed_events);
-    key("removed_lost", v.removed_lost);
-    key("cut_off_time", v.cut_off_time);
-  } else if constexpr (std::is_same_v<Plain, StreamNote>) {
-    key("name", v.name);
-    key("id", v.id);
-    key("sequence", v.sequence);
-    key("discarded", v.discarded);
-    key("split", v.is_split);
-  } else if constexpr (std::is_same_v<Plain, FileSize>) {
-    key("name", v.name);
-    key("size", v.size);
-  } else {
-    static_assert(std::is_same_v<Plain, UnknownNote> || std::is_same_v<Plain, ResumeNote>);
-  }
+void VisitKeys(T& object, Visitor visit) {
+  std::apply([&](const auto&... keys) { (visit(keys.first, keys.second), ...); }, KeysOf(object));
 }
 
 template <typename T>
@@ -196,9 +189,7 @@ std::string DecodeBytes(const std::string& utf8) {
 
 // Throws, as nlohmann's accessors do.
 template <typename T>
-void Decode(const Json& json, T& value, int depth) {
-  constexpr int kMaxDepth = 200;
-  if (depth > kMaxDepth) throw std::runtime_error("it is nested too deeply");
+void Decode(const Json& json, T& value) {
   if constexpr (std::is_same_v<T, std::string>) {
     value = DecodeBytes(json.get_ref<const std::string&>());
   } else if constexpr (std::is_same_v<T, Uuid>) {
@@ -220,18 +211,19 @@ void Decode(const Json& json, T& value, int depth) {
   } else if constexpr (std::is_integral_v<T>) {
     if (json.is_number_float()) throw std::runtime_error("a number is not whole");
     value = json.get<T>();
+    if (Json(value) != json) throw std::runtime_error("a number is out of range");
   } else if constexpr (IsOptional<T>) {
-    Decode(json, value.emplace(), depth);
+    Decode(json, value.emplace());
   } else if constexpr (IsVector<T>) {
     for (const Json& element : json.get_ref<const Json::array_t&>()) {
-      Decode(element, value.emplace_back(), depth + 1);
+      Decode(element, value.emplace_back());
     }
   } else {
     const auto& object = json.get_ref<const Json::object_t&>();
     VisitKeys(value, [&]<typename V>(const char* name, V& member) {
       member = V{};
       if (const auto found = object.find(name); found != object.end()) {
-        Decode(found->second, member, depth + 1);
+        Decode(found->second, member);
       }
     });
   }
@@ -244,9 +236,29 @@ Note DecodeAs(const std::string& name, const Json& json) {
   } else {
     if (name != kNoteNames[Index]) return DecodeAs<Index + 1>(name, json);
     std::variant_alternative_t<Index, Note> note;
-    Decode(json, note, 0);
+    Decode(json, note);
     return note;
   }
+}
+
+// Asked before parsing, which would spend some 80 bytes on each bracket.
+bool IsTooDeep(std::string_view json) {
+  int64_t depth = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < json.size() && depth <= kMaxDepth; ++i) {
+    const char c = json[i];
+    if (c == '\\') ++i;
+    if (c == '"') in_string = !in_string;
+    if (!in_string && (c == '[' || c == '{')) ++depth;
+    if (!in_string && (c == ']' || c == '}')) --depth;
+  }
+  return depth > kMaxDepth;
+}
+
+// A cause may quote a name of any length.
+std::string Abridged(std::string cause) {
+  if (cause.size() <= kMaxCauseSize) return cause;
+  return cause.replace(kMaxCauseSize / 2, cause.size() - kMaxCauseSize, "…");
 }
 
 }  // namespace
@@ -258,15 +270,17 @@ std::string EncodeNote(const Note& note) {
 }
 
 Result<Note> DecodeNote(std::string_view json) {
+  if (IsTooDeep(json)) return Fail("a note is nested more than {} deep", kMaxDepth);
   try {
     const Json parsed = Json::parse(json);
     Note note = DecodeAs(parsed.at("note").get_ref<const std::string&>(), parsed);
     if (const auto* declared = std::get_if<ClassNote>(&note)) {
-      WEFT_TRY(CheckEventClass(declared->event));
+      const Result<> checked = CheckEventClass(declared->event);
+      if (!checked) return Fail("{}", Abridged(checked.error().message));
     }
     return note;
   } catch (const std::exception& error) {
-    return Fail("a note cannot be understood: {}", error.what());
+    return Fail("a note cannot be understood: {}", Abridged(error.what()));
   }
 }
 

@@ -61,7 +61,7 @@ Result<Contents> Inspect(const fs::path& folder) {
   }
   // A damaged trace is replaced like any other.
   std::map<std::string, StreamNote> streams;
-  const std::string text = ReadFile(metadata, SIZE_MAX).value_or("");
+  const std::string text = ReadMetadata(folder).value_or("");
   for (const Block& block : SplitBlocks(text)) {
     if (block.kind != "stream") continue;
     const Note note = DecodeNote(block.json).value_or(UnknownNote{});

@@ -16,7 +16,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kMaxGaps = 500'000;
-constexpr int kMaxFolderDepth = 8;
 
 // Adds chunks to a trace, giving what they have in common one index.
 class TraceLoader {
@@ -196,7 +195,8 @@ class TraceLoader {
   }
 
   uint32_t AddClass(EventClass event) {
-    std::vector<uint32_t>& alike = classes_by_name_[event.Name() + event.signature];
+    std::vector<uint32_t>& alike =
+        classes_by_hash_[Checksum(TextBytes(EncodeNote(ClassNote{0, event})))];
     for (const uint32_t index : alike) {
       if (catalog_.classes[index] == event) return index;
     }
@@ -351,7 +351,7 @@ class TraceLoader {
   std::vector<Span> spans_;
   std::map<Uuid, int64_t> boot_offsets_;
   std::unordered_map<std::shared_ptr<ClassNote>, uint32_t> class_notes_;
-  std::unordered_map<std::string, std::vector<uint32_t>> classes_by_name_;
+  std::unordered_map<uint64_t, std::vector<uint32_t>> classes_by_hash_;
   // The index, and the chunk that declared it last.
   std::map<std::tuple<Uuid, int32_t, uint64_t>, std::pair<uint32_t, const Chunk*>> processes_;
   std::set<std::pair<Uuid, uint64_t>> seen_;
@@ -359,54 +359,7 @@ class TraceLoader {
   size_t gap_limit_ = kMaxGaps;
 };
 
-bool HasMetadata(const fs::path& folder) {
-  std::error_code ignored;
-  return fs::is_regular_file(folder / kMetadataName, ignored);
-}
-
-void FindUnder(const fs::path& folder, int depth, std::vector<std::string>& found) {
-  std::error_code ignored;
-  if (HasMetadata(folder) || (depth > 0 && (fs::exists(folder / "stream_0", ignored) ||
-                                            fs::exists(folder / "channel0_0", ignored)))) {
-    found.push_back(folder);
-    return;
-  }
-  if (depth == kMaxFolderDepth) return;
-  std::error_code error;
-  for (fs::directory_iterator it(folder, error); !error && it != fs::directory_iterator();
-       it.increment(error)) {
-    // A trace that `record` moved aside is not a part of the one that replaced it.
-    const fs::path& path = it->path();
-    const bool replaced = path.extension() == ".old" && HasMetadata(folder / path.stem());
-    if (!replaced && !path.filename().string().starts_with('.') && it->is_directory(ignored)) {
-      FindUnder(path, it->is_symlink(ignored) ? kMaxFolderDepth : depth + 1, found);
-    }
-  }
-  // Opening it reports why it cannot be listed.
-  if (error) found.push_back(folder);
-}
-
 }  // namespace
-
-Result<std::vector<std::string>> FindTraceFolders(const std::string& folder) {
-  std::error_code error;
-  const fs::file_status status = fs::status(folder, error);
-  if (status.type() == fs::file_type::not_found) {
-    return Fail("there is no trace at {}; name its folder, or make one with tracectl record",
-                folder);
-  }
-  if (error) return Fail("cannot read {}: {}", folder, error.message());
-  if (!fs::is_directory(status)) return Fail("{} is a file, and a trace is a folder", folder);
-  fs::path root = folder;
-  while (!root.has_filename() && root.has_relative_path()) root = root.parent_path();
-  std::vector<std::string> found;
-  FindUnder(root, 0, found);
-  if (found.empty()) {
-    return Fail("{} is not a trace: {} is missing", folder, (root / kMetadataName).string());
-  }
-  std::ranges::sort(found);
-  return found;
-}
 
 Gap ToCatalogGap(const Trace& trace, const Chunk& chunk, Gap gap) {
   static_assert(kUndeclared == kAnyProcess);

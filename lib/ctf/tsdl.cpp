@@ -1,5 +1,7 @@
 #include "ctf/tsdl.h"
 
+#include <algorithm>
+#include <map>
 #include <set>
 
 #include "base/terminal_text.h"
@@ -99,8 +101,9 @@ class MemberNames {
         !names_.contains("_" + name)) {
       taken_.erase(WithoutLeadingUnderscores(name));
     }
-    for (int n = 2; !taken_.insert(WithoutLeadingUnderscores(name)).second; ++n) {
-      name = fmt::format("{}_{}", base, n);
+    while (!taken_.insert(WithoutLeadingUnderscores(name)).second) {
+      name =
+          fmt::format("{}_{}", base, 2 + suffixes_tried_[WithoutLeadingUnderscores(base + "_")]++);
     }
     names_.insert(name);
     // Readers drop one underscore, which keeps a name clear of keywords, except for these three.
@@ -114,6 +117,7 @@ class MemberNames {
 
   std::set<std::string> names_;
   std::set<std::string> taken_;  // Without their leading underscores.
+  std::map<std::string, size_t> suffixes_tried_;
 };
 
 std::string IntegerType(size_t size, bool is_signed) {
@@ -130,9 +134,12 @@ std::string EnumType(const ValueType& type) {
     return type.is_signed ? std::to_string(static_cast<int64_t>(high) >> spare_bits)
                           : std::to_string(high >> spare_bits);
   };
+  const uint64_t largest = UINT64_MAX >> (spare_bits + (type.is_signed ? 1 : 0));
   for (const EnumLabel& label : type.labels) {
+    // babeltrace2 aborts on a range that wraps around.
+    const uint64_t span = std::min(label.span, (largest - label.value) << spare_bits >> spare_bits);
     out += fmt::format(" {} = {}{},", Quoted(label.name), number(label.value),
-                       label.span == 0 ? "" : " ... " + number(label.value + label.span));
+                       span == 0 ? "" : " ... " + number(label.value + span));
   }
   out.back() = ' ';
   return out + "}";
