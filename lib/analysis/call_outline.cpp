@@ -29,7 +29,7 @@ CallOutline::ThreadState& CallOutline::StateOf(const Thread& thread) {
   ThreadState& state = threads_[thread.index];
   if (state.thread.first_time == 0) [[unlikely]] {
     state.thread = thread;
-    state.noted = losses_[thread.process];
+    state.noted = LossesOf(thread.process);
     state.since =
         thread.index < options_.thread_since.size() ? options_.thread_since[thread.index] : 0;
   }
@@ -37,15 +37,19 @@ CallOutline::ThreadState& CallOutline::StateOf(const Thread& thread) {
 }
 
 void CallOutline::OnGap(const Gap& gap) {
-  const std::span<Losses> all = losses_;
-  for (Losses& losses : gap.process < all.size() ? all.subspan(gap.process, 1) : all) {
-    losses = {losses.gaps + 1, losses.events + gap.lost, std::max(losses.last_time, gap.end_time)};
-  }
+  Losses& losses = gap.process < losses_.size() ? losses_[gap.process] : losses_of_all_;
+  losses = {losses.gaps + 1, losses.events + gap.lost, std::max(losses.last_time, gap.end_time)};
+}
+
+CallOutline::Losses CallOutline::LossesOf(uint32_t process) const {
+  const Losses& own = losses_[process];
+  return {own.gaps + losses_of_all_.gaps, own.events + losses_of_all_.events,
+          std::max(own.last_time, losses_of_all_.last_time)};
 }
 
 // Adds a line for the gaps since the thread's last line.
 void CallOutline::NoteLosses(ThreadState& state) {
-  const Losses& losses = losses_[state.thread.process];
+  const Losses losses = LossesOf(state.thread.process);
   if (losses.gaps == state.noted.gaps) return;
   if (losses.last_time >= state.since) {
     AddLeaf(state, {.count = losses.events - state.noted.events, .kind = OutlineLine::Kind::kGap},
@@ -194,6 +198,13 @@ std::vector<CallOutline::ThreadLog> CallOutline::Take() {
   return logs;
 }
 
+// A call's tag is how many of it and its callers are shown.
+void TailFinder::OnBegin(const Thread&, std::span<const Call> stack, const Event*) {
+  const Call& call = stack.back();
+  call.tag =
+      (stack.size() > 1 ? stack[stack.size() - 2].tag : 0) + (call.is_selected_by_entry() ? 1 : 0);
+}
+
 void TailFinder::OnEnd(const Thread& thread, std::span<const Call> stack) {
   const Call& call = stack.back();
   if (call.selected && call.outcome != Outcome::kUnfinished &&
@@ -208,12 +219,7 @@ void TailFinder::OnPlainEvent(const Thread& thread, std::span<const Call> stack,
 }
 
 void TailFinder::Add(const Thread& thread, std::span<const Call> callers, uint64_t time) {
-  if (callers.size() >= options_.max_depth) {
-    uint64_t depth = 0;
-    for (const Call& caller : callers) {
-      if (caller.is_selected_by_entry() && ++depth >= options_.max_depth) return;
-    }
-  }
+  if (!callers.empty() && callers.back().tag >= options_.max_depth) return;
   if (thread.index >= rings_.size()) rings_.resize(thread.index + 1);
   Ring& ring = rings_[thread.index];
   if (ring.times.size() < count_) return ring.times.push_back(time);

@@ -107,6 +107,7 @@ class CallOutline : public CallVisitor {
   };
 
   ThreadState& StateOf(const Thread& thread);
+  Losses LossesOf(uint32_t process) const;
   void NoteLosses(ThreadState& state);
   void AddLeaf(ThreadState& state, OutlineLine line, Bytes arguments);
   // Counts `facts` under the innermost level. Returns its tally if it is to be folded.
@@ -121,6 +122,7 @@ class CallOutline : public CallVisitor {
   TallyFinder finder_;
   std::vector<bool> was_shown_;  // By tally key.
   std::vector<Losses> losses_;   // By process.
+  Losses losses_of_all_;
 };
 
 // Finds when each thread's last few calls and events start to end, for
@@ -129,6 +131,7 @@ class TailFinder : public CallVisitor {
  public:
   TailFinder(size_t count, const OutlineOptions& options) : count_(count), options_(options) {}
 
+  void OnBegin(const Thread& thread, std::span<const Call> stack, const Event* cause) override;
   void OnEnd(const Thread& thread, std::span<const Call> stack) override;
   void OnPlainEvent(const Thread& thread, std::span<const Call> stack, const Event& event) override;
   std::vector<uint64_t> Times() const;

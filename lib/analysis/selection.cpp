@@ -1,6 +1,7 @@
 #include "analysis/selection.h"
 
 #include <algorithm>
+#include <set>
 
 #include "analysis/trace_time.h"
 
@@ -30,6 +31,7 @@ Result<Selection> Selection::Bind(const Selectors& selectors, const Catalog& cat
   selection.BindClasses(selectors);
   selection.BindProcesses(selectors.pids);
   selection.tids_ = selectors.tids;
+  std::ranges::sort(selection.tids_);
   return selection;
 }
 
@@ -56,20 +58,19 @@ void Selection::BindClasses(const Selectors& selectors) {
 
 void Selection::BindProcesses(const std::vector<int32_t>& pids) {
   if (pids.empty()) return;
-  const std::vector<ProcessInfo>& processes = catalog_->processes;
-  for (const ProcessInfo& process : processes) {
-    read_options_.processes.push_back(std::ranges::find(pids, process.pid) != pids.end());
+  const std::set<int32_t> wanted(pids.begin(), pids.end());
+  std::set<int32_t> missing = wanted;
+  for (const ProcessInfo& process : catalog_->processes) {
+    read_options_.processes.push_back(wanted.contains(process.pid));
+    missing.erase(process.pid);
   }
-  for (const int32_t pid : pids) {
-    if (std::ranges::find(processes, pid, &ProcessInfo::pid) == processes.end()) {
-      warnings_.push_back(
-          fmt::format("this trace has no process {}; tracectl info lists them", pid));
-    }
+  for (const int32_t pid : missing) {
+    warnings_.push_back(fmt::format("this trace has no process {}; tracectl info lists them", pid));
   }
 }
 
 bool Selection::TakesThread(int32_t tid) const {
-  return tids_.empty() || std::ranges::find(tids_, tid) != tids_.end();
+  return tids_.empty() || std::ranges::binary_search(tids_, tid);
 }
 
 bool Selection::PassesFilter(const Event& event) const {

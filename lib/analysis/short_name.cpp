@@ -1,11 +1,14 @@
 #include "analysis/short_name.h"
 
+#include <algorithm>
+
 namespace weft::analysis {
 namespace {
 
 // Whether the bracket at `i` is part of a name such as operator<<, operator-> or operator<=>.
 bool IsOperatorSymbol(std::string_view name, size_t i) {
-  const size_t start = name.find_last_not_of("<>=-", i) + 1;
+  const size_t near = i - std::min<size_t>(i, 3);  // No operator is longer.
+  const size_t start = near + (name.substr(near, i - near).find_last_not_of("<>=-") + 1);
   if (!name.substr(0, start).ends_with("operator")) return name.substr(0, i + 1).ends_with("->");
   for (const std::string_view symbol : {"<<=", ">>=", "<=>", "<<", ">>", "->", "<", ">"}) {
     if (name.substr(start).starts_with(symbol)) return i < start + symbol.size();

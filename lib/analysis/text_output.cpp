@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/terminal_text.h"
+#include "schema/character_width.h"
 
 namespace weft::analysis {
 namespace {
@@ -14,14 +15,6 @@ namespace {
 constexpr size_t kFlushSize = 60 << 10;
 constexpr std::string_view kStyleCodes[] = {"\x1b[1m", "\x1b[36m", "\x1b[2m", "\x1b[33m"};
 constexpr std::string_view kPlainCode = "\x1b[m";
-
-size_t Columns(char32_t c) {
-  if (c >= 0x300 && c < 0x370) return 0;
-  const bool is_wide = (c >= 0x1100 && c < 0x1160) || (c >= 0x2e80 && c < 0xa4d0) ||
-                       (c >= 0xac00 && c < 0xd7a4) || (c >= 0xf900 && c < 0xfb00) ||
-                       (c >= 0xff00 && c < 0xff61) || (c >= 0x1f300 && c < 0x40000);
-  return is_wide ? 2 : 1;
-}
 
 // Passes as much of `text` as fits in `limit` columns, and returns how many that takes.
 size_t PassColumns(std::string_view& text, size_t limit) {
@@ -31,8 +24,8 @@ size_t PassColumns(std::string_view& text, size_t limit) {
     size_t length = std::max<size_t>(DecodeUtf8(text, c), 1);
     if (c == '\x1b') {
       length = std::min(text.find('m'), text.size() - 1) + 1;
-    } else if (columns + Columns(c) <= limit) {
-      columns += Columns(c);
+    } else if (columns + CharacterWidth(c) <= limit) {
+      columns += CharacterWidth(c);
     } else {
       break;
     }

@@ -2,6 +2,8 @@
 
 #include "base/terminal_text.h"
 #include "base/units.h"
+#include "schema/context_text.h"
+#include "schema/value_json.h"
 #include "schema/value_text.h"
 
 namespace weft::analysis {
@@ -21,7 +23,7 @@ class TreePrinter {
         formatter_(formatter),
         out_(out) {}
 
-  void Print(const SpillFile& spill, uint64_t max_depth, bool json) {
+  void Print(const SpillFile& spill, uint64_t max_depth, TreeFormat format) {
     for (uint64_t offset = 0; offset < log_.size() && out_.is_open();) {
       if (!open_.empty() && offset == open_.back().end) {
         offset += open_.back().result_size;
@@ -40,7 +42,7 @@ class TreePrinter {
         log_.Read(offset + sizeof line, arguments_);
         log_.Read(line.result_offset, result_);
         if (spill.error()) return;
-        json ? PrintJson(line) : PrintText(line, is_last);
+        format == TreeFormat::kText ? PrintText(line, is_last) : PrintJson(line, format);
         shown_.push_back({line.last_child, is_last});
       }
       open_.push_back({line.result_offset, line.result_size, is_shown});
@@ -114,11 +116,27 @@ class TreePrinter {
     out_.EndLine();
   }
 
-  // Each line is a call, with the plain events and gaps left to `tracectl print`.
-  void PrintJson(const OutlineLine& line) {
-    if (line.kind != Kind::kCall) return;
-    out_.text() += '{';
-    formatter_.AppendCallJson(out_.text(), line.facts, arguments_, result_);
+  void AppendEventJson(const CallFacts& facts) {
+    const EventClass& event = catalog_.classes[facts.entry_class];
+    std::string& text = out_.text();
+    AppendJsonUnsigned(text.append(R"({"time":)"), facts.begin - catalog_.start_time);
+    AppendJsonString(text.append(R"(,"name":)"), event.Name());
+    std::string incomplete;
+    AppendFieldsJson(text.append(R"(,"fields":)"), event, decoded_.Decode(event, arguments_),
+                     incomplete);
+    AppendContextKey(text, event.contexts, arguments_, incomplete);
+    AppendIncompleteKey(text, incomplete);
+    if (!event.format.empty()) text += fmt::format(R"(,"log_level":{})", event.log_level);
+  }
+
+  void PrintJson(const OutlineLine& line, TreeFormat format) {
+    if (line.kind == Kind::kCall) {
+      formatter_.AppendCallJson(out_.text() += '{', line.facts, arguments_, result_);
+    } else if (line.kind == Kind::kEvent && format == TreeFormat::kJsonWithEvents) {
+      AppendEventJson(line.facts);
+    } else {
+      return;
+    }
     out_.Line(fmt::format(R"(,"pid":{},"tid":{},"depth":{}}})",
                           catalog_.processes[thread_.process].pid, thread_.tid, shown_.size()));
   }
@@ -137,15 +155,15 @@ class TreePrinter {
 
 }  // namespace
 
-void ShowTree(CallOutline::ThreadLog& thread, const SpillFile& spill, uint64_t max_depth, bool json,
-              CallFormatter& formatter, TextOutput& out) {
-  if (!json) {
+void ShowTree(CallOutline::ThreadLog& thread, const SpillFile& spill, uint64_t max_depth,
+              TreeFormat format, CallFormatter& formatter, TextOutput& out) {
+  if (format == TreeFormat::kText) {
     out.Append(fmt::format("{:>{}}{:>{}}  {}", "TOTAL", kTimeWidth, "SELF", kTimeWidth,
                            formatter.ThreadTitle(thread.thread.process, thread.thread.tid)),
                Style::kHeading);
     out.EndLine();
   }
-  TreePrinter(thread, formatter, out).Print(spill, max_depth, json);
+  TreePrinter(thread, formatter, out).Print(spill, max_depth, format);
 }
 
 }  // namespace weft::analysis

@@ -9,8 +9,11 @@
 
 namespace weft::analysis {
 
+// In kJson every line is a call.
+enum class TreeFormat : uint8_t { kText, kJson, kJsonWithEvents };
+
 // Stops early if `spill` fails.
-void ShowTree(CallOutline::ThreadLog& thread, const SpillFile& spill, uint64_t max_depth, bool json,
-              CallFormatter& formatter, TextOutput& out);
+void ShowTree(CallOutline::ThreadLog& thread, const SpillFile& spill, uint64_t max_depth,
+              TreeFormat format, CallFormatter& formatter, TextOutput& out);
 
 }  // namespace weft::analysis

@@ -134,7 +134,7 @@ class ChromeExporter final : public Exporter {
   Result<uint64_t> Finish() override {
     for (const std::string& notice : TraceNotices(job().trace)) {
       Open("i", 0, 0);
-      Times(0, std::nullopt);
+      Times(job().selection.read_options().since, std::nullopt);
       out_.append(Heading(notice, "weft")).append(R"(,"s":"g"})");
     }
     out_ += "\n]}\n";

@@ -194,14 +194,23 @@ class PageExporter final : public Exporter {
     AppendLines(fields);
     sample.kept.push_back({SinceStart(event.time), thread.index, Shown(kind.Name(), kShortText),
                            Clipped(text_, kShortText)});
-    if (++sampled_ > kMaxEvents) ThinLargestSample();
+    if (++sampled_ > sample_limit_) ThinSamples();
   }
 
-  void ThinLargestSample() {
-    Sample& sample =
-        *std::ranges::max_element(samples_, {}, [](const Sample& s) { return s.kept.size(); });
+  // Halves the largest until there is room for a good many more events. Each kind keeps one.
+  void ThinSamples() {
+    const auto size = [](const Sample& sample) { return sample.kept.size(); };
+    size_t least = size(*std::ranges::max_element(samples_, {}, size));
+    for (; least >= 2 && sampled_ > kMaxEvents * 7 / 8; least -= std::max<size_t>(least / 4, 1)) {
+      for (Sample& sample : samples_) {
+        if (size(sample) >= least && sampled_ > kMaxEvents * 7 / 8) Halve(sample);
+      }
+    }
+    sample_limit_ = std::max(kMaxEvents, sampled_ + sampled_ / 8);
+  }
+
+  void Halve(Sample& sample) {
     std::vector<PageEvent>& kept = sample.kept;
-    if (kept.size() < 2) return;
     for (size_t i = 2; i < kept.size(); i += 2) kept[i / 2] = std::move(kept[i]);
     sampled_ -= kept.size() / 2;
     kept.resize((kept.size() + 1) / 2);
@@ -295,6 +304,7 @@ class PageExporter final : public Exporter {
   uint64_t least_duration_ = 0;
   std::vector<Sample> samples_;  // By class.
   size_t sampled_ = 0;
+  size_t sample_limit_ = kMaxEvents;
   double bins_per_nano_ = 0;
   bool too_deep_ = false;
   std::string text_;

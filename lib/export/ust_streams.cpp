@@ -91,6 +91,8 @@ void UstStreams::WritePacket(Stream& stream, uint64_t begin, uint64_t end,
 }
 
 Result<uint64_t> UstStreams::Close() {
+  // babeltrace2 refuses a trace without a stream.
+  if (streams_.empty() && !losses_.file) WritePacket(losses_, 0, 0, {});
   streams_.push_back(std::move(losses_));
   uint64_t total = 0;
   for (Stream& stream : streams_) {

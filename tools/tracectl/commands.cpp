@@ -1,6 +1,5 @@
 #include "tracectl/commands.h"
 
-#include "tracectl/export_command.h"
 #include "tracectl/reading_command.h"
 #include "tracectl/session_command.h"
 #include "tracectl/stm_commands.h"

@@ -1,5 +1,3 @@
-#include "tracectl/export_command.h"
-
 #include <unistd.h>
 
 #include <cstdio>

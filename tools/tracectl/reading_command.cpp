@@ -123,7 +123,7 @@ void ReadingCommand::ReportState(const ctf::Trace& trace) {
                            trace.folder));
 }
 
-void ReadingCommand::ReportLosses(const ctf::Trace& trace) {
+void ReadingCommand::ReportLosses(const ctf::Trace& trace, const analysis::Selection& selection) {
   uint64_t lost = 0;
   for (const Gap& gap : trace.gaps) lost += gap.lost;
   Output().Flush();
@@ -137,8 +137,11 @@ void ReadingCommand::ReportLosses(const ctf::Trace& trace) {
     }
     PrintMessage(notices[i]);
   }
-  if (!selectors_.since.empty() && Select(trace)->read_options().since > trace.catalog.start_time)
-    PrintMessage("calls that began before --since are left out, or shown from their next event");
+  if (selection.read_options().since > trace.catalog.start_time) {
+    PrintMessage(
+        "calls that began before --since are left out, or shown from their next event; "
+        "start earlier to see them whole");
+  }
   if (lost == 0) return;
   PrintMessage(fmt::format("{} lost {}, so calls are missing; times across a gap are marked",
                            trace.folder, analysis::Counted(lost, "event")));

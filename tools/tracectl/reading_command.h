@@ -56,7 +56,7 @@ class ReadingCommand : public Command {
   Result<analysis::Selection> Select(const ctf::Trace& trace) const;
   void ReportState(const ctf::Trace& trace);
   // For output that is drawn from many events, and so cannot show each gap. Also gives the notices.
-  void ReportLosses(const ctf::Trace& trace);
+  void ReportLosses(const ctf::Trace& trace, const analysis::Selection& selection);
   // Says that the selection held no `things`, and why, if the trace shows that.
   void ReportNothing(const ctf::Trace& trace, std::string_view things);
 
@@ -78,5 +78,6 @@ std::unique_ptr<Command> MakeReportCommand();
 std::unique_ptr<Command> MakeSlowestCommand();
 std::unique_ptr<Command> MakeInfoCommand();
 std::unique_ptr<Command> MakeRepairCommand();
+std::unique_ptr<Command> MakeExportCommand();
 
 }  // namespace weft::tracectl

@@ -96,7 +96,7 @@ class ReportCommand : public ReadingCommand {
       } else {
         ShowReport({&formatter, std::move(rows)}, options_, Output());
       }
-      ReportLosses(trace);
+      ReportLosses(trace, selection);
       return {};
     }
     WEFT_TRY_VALUE(other, ctf::OpenTrace(other_));
@@ -108,8 +108,8 @@ class ReportCommand : public ReadingCommand {
     const analysis::CallFormatter other_formatter(other.catalog, wide());
     ShowReportDiff({&formatter, std::move(rows)}, {&other_formatter, std::move(other_rows)},
                    options_, Output());
-    ReportLosses(trace);
-    ReportLosses(other);
+    ReportLosses(trace, selection);
+    ReportLosses(other, other_selection);
     ReportState(other);
     return {};
   }

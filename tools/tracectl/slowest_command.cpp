@@ -71,7 +71,7 @@ class SlowestCommand : public ReadingCommand {
     } else {
       Show(calls, formatter);
     }
-    ReportLosses(trace);
+    ReportLosses(trace, selection);
     return {};
   }
 

@@ -36,6 +36,7 @@ class TreeCommand : public ReadingCommand {
             WordOption("last", "N|TIME", "After --tail: how much to show"),
             FlagOption("--subtrees", "Also show all that the selected calls call", subtrees_),
             FlagOption("--no-fold", "Show every call, however often it is repeated", no_fold_),
+            FlagOption("--events", "With --json: give hand-written events lines too", events_),
             WideOption(),
             JsonOption()};
   }
@@ -83,6 +84,12 @@ class TreeCommand : public ReadingCommand {
     return options;
   }
 
+  analysis::TreeFormat Format() const {
+    using enum analysis::TreeFormat;
+    if (!json()) return kText;
+    return events_ ? kJsonWithEvents : kJson;
+  }
+
   Result<> Read(ctf::Trace& trace, const analysis::Selection& selection) override {
     analysis::SpillFile spill;
     analysis::CallOutline outline(trace.catalog, Outline(trace, selection), spill);
@@ -92,7 +99,7 @@ class TreeCommand : public ReadingCommand {
     analysis::TextOutput& out = Output();
     for (size_t i = 0; i < threads.size() && !spill.error(); ++i) {
       if (i > 0 && !json()) out.EndLine();
-      ShowTree(threads[i], spill, depth_.value_or(UINT64_MAX), json(), formatter, out);
+      ShowTree(threads[i], spill, depth_.value_or(UINT64_MAX), Format(), formatter, out);
       const uint32_t process = threads[i].thread.process;
       const bool ends_process = i + 1 == threads.size() || threads[i + 1].thread.process != process;
       if (ends_process && !json() && trace.catalog.processes[process].signal) {
@@ -104,7 +111,7 @@ class TreeCommand : public ReadingCommand {
     }
     if (spill.error()) return tl::unexpected(*spill.error());
     if (threads.empty()) ReportNothing(trace, "calls");
-    ReportLosses(trace);
+    ReportLosses(trace, selection);
     return {};
   }
 
@@ -115,6 +122,7 @@ class TreeCommand : public ReadingCommand {
   std::optional<uint64_t> tail_time_;
   bool subtrees_ = false;
   bool no_fold_ = false;
+  bool events_ = false;
 };
 
 }  // namespace
