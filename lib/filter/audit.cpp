@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 #include <optional>
+#include <set>
+#include <string>
 
 namespace weft::filter {
 
@@ -13,8 +15,9 @@ std::vector<Diagnostic> Audit(const Expression& expression, size_t count,
   std::vector<size_t> classes(count);
   std::iota(classes.begin(), classes.end(), 0);
   std::vector<size_t> with_all_fields = classes;
+  std::set<std::string> paths;
   for (const Node& node : expression.nodes()) {
-    if (node.kind != Node::Kind::kPath) continue;
+    if (node.kind != Node::Kind::kPath || !paths.insert(node.path.Spelling()).second) continue;
     const auto resolve = [&](size_t event) {
       return make_resolver(event)->Resolve(node.path, Reading::kPresence);
     };
@@ -44,11 +47,10 @@ std::vector<Diagnostic> Audit(const Expression& expression, size_t count,
     } else if (!std::exchange(fits, true)) {
       warnings = program->doubts;
     } else {
-      std::erase_if(warnings, [&](const Diagnostic& warning) {
-        return std::ranges::none_of(program->doubts, [&](const Diagnostic& doubt) {
-          return doubt.where.begin == warning.where.begin;
-        });
-      });
+      std::set<uint32_t> places;
+      for (const Diagnostic& doubt : program->doubts) places.insert(doubt.where.begin);
+      std::erase_if(warnings,
+                    [&](const Diagnostic& one) { return !places.contains(one.where.begin); });
     }
   }
   return warnings;

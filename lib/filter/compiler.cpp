@@ -1,7 +1,7 @@
 #include "filter/compiler.h"
 
 #include <algorithm>
-#include <optional>
+#include <map>
 #include <set>
 
 #include <fmt/core.h>
@@ -90,10 +90,13 @@ class Compiler {
     }
     for (size_t i = 0; i < nodes_.size(); ++i) {
       if (nodes_[i].kind != Kind::kPath) continue;
+      const auto [known, is_new] = resolved_.try_emplace({nodes_[i].path.Spelling(), readings[i]});
+      operands_[i] = &known->second;
+      if (!is_new) continue;
       auto operand = resolver_.Resolve(nodes_[i].path, readings[i]);
       if (!operand) return Wrong(nodes_[i], operand.error().reason);
       operand_count_ = std::max<uint16_t>(operand_count_, operand->number + 1);
-      operands_[i] = std::move(*operand);
+      known->second = std::move(*operand);
     }
     return {};
   }
@@ -114,7 +117,7 @@ class Compiler {
 
   bool IsText(uint32_t index) const {
     return nodes_[index].kind == Kind::kString ||
-           (operands_[index] && operands_[index]->type == OperandType::kText);
+           (operands_[index] != nullptr && operands_[index]->type == OperandType::kText);
   }
 
   bool ComparesText(const Node& node) const {
@@ -251,7 +254,9 @@ class Compiler {
 
   const std::vector<Node>& nodes_;
   OperandResolver& resolver_;
-  std::vector<std::optional<Operand>> operands_;  // By node.
+  // A long filter mostly names a few values again and again.
+  std::map<std::pair<std::string, Reading>, Operand> resolved_;
+  std::vector<const Operand*> operands_;  // By node.
   uint16_t operand_count_ = 0;
   std::vector<Instruction> code_;
   std::vector<uint8_t> data_;

@@ -3,24 +3,19 @@
 #include <algorithm>
 
 #include "base/terminal_text.h"
+#include "schema/character_width.h"
 
 namespace weft::filter {
 namespace {
 
 constexpr size_t kContextBytes = 40;
 
-bool TakesTwoColumns(char32_t c) {
-  return (c >= 0x1100 && c <= 0x115f) || (c >= 0x2e80 && c <= 0xa4cf) ||
-         (c >= 0xac00 && c <= 0xd7a3) || (c >= 0xf900 && c <= 0xfaff) ||
-         (c >= 0xff00 && c <= 0xff60) || (c >= 0x1f300 && c <= 0x3fffd);
-}
-
 size_t Columns(std::string_view printable) {
   size_t columns = 0;
   while (!printable.empty()) {
     char32_t c = 0;
     printable.remove_prefix(std::max<size_t>(DecodeUtf8(printable, c), 1));
-    columns += TakesTwoColumns(c) ? 2 : 1;
+    columns += CharacterWidth(c);
   }
   return columns;
 }

@@ -139,7 +139,10 @@ class FieldAccess::Cursor {
 
   bool Skip(const ValueType& type, uint64_t times) {
     for (; times > 0; --times) {
+      const Cursor before = *this;
       if (!SkipOne(type)) return false;
+      // Values without bytes are all alike, and a few bytes can stand for billions.
+      if (at_ == before.at_) return Pass(0, (times - 1) * (number_ - before.number_));
     }
     return true;
   }
