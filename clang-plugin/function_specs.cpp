@@ -205,18 +205,8 @@ const clang::CodeGen::CGFunctionInfo* Arrange(const clang::FunctionDecl& source,
       source.isVariadic() ? RequiredArgs(types.size()) : RequiredArgs(RequiredArgs::All));
 }
 
-bool LeadsToSecret(abi::TypeKey key, const TypeTable& types, llvm::DenseSet<abi::TypeKey>& seen) {
-  if (key == 0 || !seen.insert(key).second) return false;
-  const abi::Type& type = types.Get(key);
-  return type.kind == abi::TypeKind::kSecret || LeadsToSecret(type.element, types, seen) ||
-         llvm::any_of(type.members, [&](const abi::Member& member) {
-           return LeadsToSecret(member.type, types, seen);
-         });
-}
-
 char MarkOf(clang::QualType type, abi::TypeKey key, const TypeTable& types) {
-  llvm::DenseSet<abi::TypeKey> seen;
-  const bool leads = LeadsToSecret(key, types, seen);
+  const bool leads = types.LeadsToSecret(key);
   if (key == 0 || !type->isPointerType() || types.Get(key).kind == abi::TypeKind::kSecret)
     return leads ? abi::kHoldsSecret : abi::kNoSecret;
   return leads || IsSecretType(type->getPointeeType()) ? abi::kPointsToSecret : abi::kNoSecret;

@@ -42,20 +42,26 @@ class LttngEventReader {
       group.log_level = level->getInitVal().getLimitedValue(kLastLevel);
     }
 
-    std::vector<uint8_t> styles;
+    std::vector<Added> added;
     for (const clang::FieldDecl* member : record_.fields()) {
       if (const auto* annotation = member->getAttr<clang::AnnotateAttr>()) {
-        styles.push_back(AddField(*member, *annotation));
+        added.push_back(AddField(*member, *annotation));
       }
     }
     spec.parameters = values_.Take();
-    for (const auto [index, style] : llvm::enumerate(styles)) {
-      spec.parameters[index].argument.style = style;
+    for (auto [value, field] : llvm::zip(spec.parameters, added)) {
+      value.argument.style = field.style;
+      if ((field.style & abi::kNoWrite) != 0) value.argument.name = field.name;
     }
     return ok_ ? std::optional(std::move(spec)) : std::nullopt;
   }
 
  private:
+  struct Added {
+    llvm::StringRef name;
+    uint8_t style;
+  };
+
   void Refuse(const llvm::Twine& message) {
     ReportError(context_.getDiagnostics(), message,
                 context_.getSourceManager().getFileLoc(record_.getLocation()));
@@ -131,7 +137,7 @@ class LttngEventReader {
   }
 
   // The annotation is "SHAPE NAME LABELS", with the style and an array's count as its arguments.
-  uint8_t AddField(const clang::FieldDecl& member, const clang::AnnotateAttr& annotation) {
+  Added AddField(const clang::FieldDecl& member, const clang::AnnotateAttr& annotation) {
     const auto [shape, rest] = annotation.getAnnotation().split(' ');
     const auto [name, labels] = rest.split(' ');
     const uint64_t style = Number(annotation.args_begin()[0]);
@@ -172,8 +178,11 @@ class LttngEventReader {
         .source = pass::kFirstEventField,
         .load_size = static_cast<uint32_t>(type.size),
         .load_offset = static_cast<uint32_t>(context_.getFieldOffset(&member) / 8)};
-    values_.AddInWords(name.str(), shown, types_.Add(type), type.size, {piece});
-    return style & ~kTextStyle;
+    // One that is not written may share a name with one that is, and gets it back afterwards. A
+    // filter means the first of them, as in LTTng.
+    values_.AddInWords(((style & abi::kNoWrite) != 0 ? member.getName() : name).str(), shown,
+                       types_.Add(type), type.size, {piece});
+    return {name, static_cast<uint8_t>(style & ~kTextStyle)};
   }
 
   const clang::CallExpr& call_;

@@ -79,9 +79,7 @@ void ModuleMarker::MarkDefinition(llvm::Function& function, clang::GlobalDecl de
   const bool in_system =
       location.isInvalid() || sources.isInSystemHeader(sources.getExpansionLoc(location));
   const bool marked = HasAnnotation(*source, kAlwaysAnnotation);
-  const bool has_patterns =
-      !options_.include.functions.empty() || !options_.include.sources.empty();
-  if (in_system && !marked && !has_patterns) return;
+  if (in_system && !marked && options_.include.empty()) return;
 
   pass::ProbeSpec spec;
   abi::ProbeGroup& group = spec.group;
@@ -130,7 +128,7 @@ void ModuleMarker::MarkDeclaration(llvm::Function& function, clang::GlobalDecl d
   }
   const llvm::StringRef symbol = SymbolOf(function);
   const bool blocking = IsBlockingCall(LibcName(symbol));
-  if (symbol.starts_with("__weft_") || (!blocking && options_.calls.functions.empty()) ||
+  if (symbol.starts_with("__weft_") || (!blocking && options_.calls.empty()) ||
       HasAnnotation(source, kNeverAnnotation)) {
     return;
   }

@@ -1,7 +1,7 @@
 #include "clang-plugin/options.h"
 
+#include <clang/Basic/CharInfo.h>
 #include <llvm/ADT/STLExtras.h>
-#include <llvm/ADT/StringExtras.h>
 
 #include "base/glob.h"
 #include "base/template_names.h"
@@ -9,11 +9,6 @@
 
 namespace weft::plugin {
 namespace {
-
-bool IsIdentifier(llvm::StringRef text) {
-  return !llvm::isDigit(text.front()) &&
-         llvm::all_of(text, [](char c) { return llvm::isAlnum(c) || c == '_'; });
-}
 
 llvm::Error Apply(llvm::StringRef argument, Options& options, bool& calls_given) {
   const auto fail = [&](const llvm::Twine& reason) {
@@ -29,13 +24,13 @@ llvm::Error Apply(llvm::StringRef argument, Options& options, bool& calls_given)
   if (value.empty()) return fail("a value must follow, after '='");
 
   if (key == "provider") {
-    if (!IsIdentifier(value)) return fail("a provider's name is a C identifier");
+    if (!clang::isValidAsciiIdentifier(value)) return fail("a provider's name is a C identifier");
     options.provider = value;
   } else if (key == "functions") {
     if (value != "all" && value != "marked") return fail("write 'all' or 'marked'");
     options.marked_only = value == "marked";
   } else if (key == "include" || key == "exclude") {
-    (key == "include" ? options.include : options.exclude).functions.emplace_back(value);
+    (key == "include" ? options.include : options.exclude).AddFunction(value);
   } else if (key == "list") {
     options.lists.emplace_back(value);
     return ReadSelectionList(value, options.include, options.exclude);
@@ -48,28 +43,48 @@ llvm::Error Apply(llvm::StringRef argument, Options& options, bool& calls_given)
     } else if (value == "default") {
       options.default_calls = true;
     } else {
-      options.calls.functions.emplace_back(value);
+      options.calls.AddFunction(value);
     }
   }
   return llvm::Error::success();
 }
 
-// A relative pattern may start at any folder, since builds name one file in many ways.
-bool MatchesFile(std::string_view pattern, std::string_view file) {
-  if (pattern.starts_with("./")) pattern.remove_prefix(2);
-  return GlobMatches(pattern, file) || GlobMatches("*/" + std::string(pattern), file);
-}
-
 }  // namespace
 
+void Patterns::AddFunction(llvm::StringRef glob) {
+  if (glob.find_first_of("*\\") == llvm::StringRef::npos) {
+    names_.insert(glob);
+  } else {
+    functions_.emplace_back(glob);
+  }
+}
+
+void Patterns::AddSource(llvm::StringRef glob) {
+  glob.consume_front("./");
+  sources_.emplace_back(glob);
+}
+
+// A relative pattern may start at any folder, since builds name one file in many ways.
+bool Patterns::MatchFile(std::string_view file) const {
+  const auto [known, is_new] = matched_files_.try_emplace(file, false);
+  if (is_new) {
+    known->second = llvm::any_of(sources_, [&](const std::string& glob) {
+      return GlobMatches(glob, file) || GlobMatches("*/" + glob, file);
+    });
+  }
+  return known->second;
+}
+
 bool Patterns::Match(std::string_view name, std::string_view symbol, std::string_view file) const {
-  const std::string bare = functions.empty() ? "" : WithoutTemplateArguments(name);
-  return llvm::any_of(functions,
-                      [&](const std::string& glob) {
-                        return GlobMatches(glob, name) || GlobMatches(glob, bare) ||
-                               (glob.starts_with("_Z") && GlobMatches(glob, symbol));
-                      }) ||
-         llvm::any_of(sources, [&](const std::string& glob) { return MatchesFile(glob, file); });
+  if (empty()) return false;
+  const std::string bare = WithoutTemplateArguments(name);
+  const auto matches = [&](const std::string& glob) {
+    return GlobMatches(glob, name) || GlobMatches(glob, bare) ||
+           (glob.starts_with("_Z") && GlobMatches(glob, symbol));
+  };
+  return names_.contains(name) || names_.contains(bare) ||
+         (symbol.starts_with("_Z") && names_.contains(symbol)) ||
+         llvm::any_of(functions_, matches) || MatchFile(file);
 }
 
 llvm::Expected<Options> ParseOptions(const std::vector<std::string>& arguments) {

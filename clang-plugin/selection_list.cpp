@@ -2,8 +2,10 @@
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/ConvertUTF.h>
-#include <llvm/Support/FileSystem.h>
-#include <llvm/Support/MemoryBuffer.h>
+
+#include <cstdio>
+#include <cstring>
+#include <memory>
 
 namespace weft::plugin {
 namespace {
@@ -18,17 +20,25 @@ std::optional<bool> Includes(llvm::StringRef word) {
   return std::nullopt;
 }
 
+// It may be a pipe, whose size is unknown.
+llvm::Expected<std::string> ReadBytes(llvm::StringRef path) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.str().c_str(), "rbe"),
+                                                   std::fclose);
+  std::string bytes;
+  while (file != nullptr && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0) {
+    char block[16384];
+    bytes.append(block, std::fread(block, 1, sizeof block, file.get()));
+    if (bytes.size() > kMaxListSize)
+      return llvm::createStringError(path + " is over the limit of 16 MiB for a list");
+  }
+  if (file != nullptr && std::ferror(file.get()) == 0) return bytes;
+  return llvm::createStringError("cannot read the list " + path + ": " + std::strerror(errno));
+}
+
 llvm::Expected<std::string> ReadText(llvm::StringRef path) {
-  uint64_t size = 0;
-  if (!llvm::sys::fs::file_size(path, size) && size > kMaxListSize) {
-    return llvm::createStringError(path + " is over the limit of 16 MiB for a list");
-  }
-  const auto buffer = llvm::MemoryBuffer::getFile(path);
-  if (!buffer) {
-    return llvm::createStringError("cannot read the list " + path + ": " +
-                                   buffer.getError().message());
-  }
-  llvm::StringRef bytes = (*buffer)->getBuffer();
+  llvm::Expected<std::string> stored = ReadBytes(path);
+  if (!stored) return stored.takeError();
+  llvm::StringRef bytes = *stored;
   const llvm::ArrayRef<char> raw(bytes.data(), bytes.size());
   std::string text;
   if (!llvm::hasUTF16ByteOrderMark(raw) || !llvm::convertUTF16ToUTF8String(raw, text)) {
@@ -63,7 +73,7 @@ bool ReadLine(llvm::StringRef line, bool& section_includes, Patterns& include, P
   if (pattern.trim().empty() || (!is_function && !prefix.trim().equals_insensitive("src")))
     return false;
   Patterns& patterns = includes ? include : exclude;
-  (is_function ? patterns.functions : patterns.sources).emplace_back(pattern.trim());
+  is_function ? patterns.AddFunction(pattern.trim()) : patterns.AddSource(pattern.trim());
   return true;
 }
 

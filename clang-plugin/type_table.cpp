@@ -17,12 +17,8 @@ using abi::TypeKind;
 
 constexpr size_t kMaxMembers = 64;
 constexpr size_t kMaxLabels = 4096;
-
-bool HasLayout(clang::QualType type) {
-  const clang::TagDecl* tag = type->getBaseElementTypeUnsafe()->getAsTagDecl();
-  return !type->isIncompleteType() && !type->isFunctionType() && !type->isSizelessType() &&
-         type->isConstantSizeType() && (tag == nullptr || !tag->isInvalidDecl());
-}
+// Laying out or describing a class takes the compiler's stack for each level of members and bases.
+constexpr int kMaxNesting = 512;
 
 // What a member stands for: itself, or in a lambda the variable that it captures. Null for `this`.
 const clang::ValueDecl* DeclarationOf(const clang::FieldDecl& field) {
@@ -46,22 +42,47 @@ abi::TypeKey TypeTable::Add(abi::Type type) {
   type.key = 0;
   const abi::TypeKey key = llvm::xxh3_64bits(abi::Encoder::Encode(type)) | 1;
   type.key = key;
-  uint32_t depth = ReadDepth(type.element);
-  for (const abi::Member& member : type.members) depth = std::max(depth, ReadDepth(member.type));
-  const bool follows = type.kind == TypeKind::kSequence || type.kind == TypeKind::kShortString ||
-                       (type.kind == TypeKind::kPointer && type.element != 0);
-  read_depths_[key] = depth + (follows ? 1 : 0);
+  const bool is_secret = type.kind == TypeKind::kSecret;
+  const bool indirect = type.kind == TypeKind::kPointer || type.kind == TypeKind::kSequence;
+  Reach reach{ReadDepth(type.element), is_secret || (!indirect && HoldsSecret(type.element)),
+              is_secret || LeadsToSecret(type.element)};
+  for (const abi::Member& member : type.members) {
+    reach.read_depth = std::max(reach.read_depth, ReadDepth(member.type));
+    reach.holds_secret |= HoldsSecret(member.type);
+    reach.leads_to_secret |= LeadsToSecret(member.type);
+  }
+  if (type.kind == TypeKind::kSequence || type.kind == TypeKind::kShortString ||
+      (type.kind == TypeKind::kPointer && type.element != 0)) {
+    ++reach.read_depth;
+  }
+  reaches_[key] = reach;
   types_.try_emplace(key, std::move(type));
   return key;
 }
 
-bool TypeTable::HoldsSecret(abi::TypeKey key) const {
-  if (key == 0) return false;
-  const abi::Type& type = Get(key);
-  const bool indirect = type.kind == TypeKind::kPointer || type.kind == TypeKind::kSequence;
-  return type.kind == TypeKind::kSecret || (!indirect && HoldsSecret(type.element)) ||
-         llvm::any_of(type.members,
-                      [&](const abi::Member& member) { return HoldsSecret(member.type); });
+// The levels of classes within it. Above kMaxNesting if that takes more than `room` to find out.
+int TypeTable::Nesting(clang::QualType type, int room) {
+  const clang::RecordDecl* record = type->getBaseElementTypeUnsafe()->getAsRecordDecl();
+  if (record == nullptr || (record = record->getDefinition()) == nullptr) return 0;
+  if (const int known = nestings_.lookup(record)) return known;
+  if (room == 0) return kMaxNesting + 1;
+  int inner = 0;
+  const auto enter = [&](clang::QualType part) {
+    if (inner <= kMaxNesting) inner = std::max(inner, Nesting(part, room - 1));
+  };
+  for (const clang::FieldDecl* field : record->fields()) enter(field->getType());
+  if (const auto* derived = llvm::dyn_cast<clang::CXXRecordDecl>(record)) {
+    for (const clang::CXXBaseSpecifier& base : derived->bases()) enter(base.getType());
+  }
+  if (inner <= kMaxNesting) nestings_[record] = inner + 1;
+  return inner + 1;
+}
+
+bool TypeTable::HasLayout(clang::QualType type) {
+  const clang::TagDecl* tag = type->getBaseElementTypeUnsafe()->getAsTagDecl();
+  return !type->isIncompleteType() && !type->isFunctionType() && !type->isSizelessType() &&
+         type->isConstantSizeType() && (tag == nullptr || !tag->isInvalidDecl()) &&
+         Nesting(type, kMaxNesting) <= kMaxNesting;
 }
 
 abi::TypeKey TypeTable::Describe(clang::QualType type, int hops, bool complete) {
@@ -198,7 +219,12 @@ void TypeTable::AddMembers(abi::Type& type, const clang::RecordDecl& record, uin
     if (base != nullptr && llvm::any_of(type.members, same_name)) {
       member.name = base->getNameAsString() + "::" + member.name;
     }
-    if (type.members.size() <= kMaxMembers) type.members.push_back(std::move(member));
+    // The one past the limit stands for all the rest, and must keep any secret among them.
+    if (type.members.size() <= kMaxMembers) {
+      type.members.push_back(std::move(member));
+    } else if (HoldsSecret(member.type)) {
+      type.members.back().type = member.type;
+    }
   };
   if (base != nullptr) {
     const abi::TypeKey whole = IsSecretType(TypeOfRecord(*base))
@@ -260,8 +286,10 @@ abi::Type TypeTable::DescribeRecord(const clang::RecordDecl& record, int hops, b
   }
   AddMembers(type, record, 0, hops, nullptr);
   if (type.members.size() > kMaxMembers) {
+    const bool secret = llvm::any_of(llvm::drop_begin(type.members, kMaxMembers),
+                                     [&](auto& member) { return HoldsSecret(member.type); });
     type.members.resize(kMaxMembers);
-    type.members.push_back({"more", Add({})});
+    type.members.push_back({"more", Add({.kind = secret ? TypeKind::kSecret : TypeKind::kOpaque})});
   }
   return type;
 }

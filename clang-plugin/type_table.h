@@ -26,14 +26,25 @@ class TypeTable {
 
   const abi::Type& Get(abi::TypeKey key) const { return types_.at(key); }
   // Whether the value's own bytes hold a secret.
-  bool HoldsSecret(abi::TypeKey key) const;
+  bool HoldsSecret(abi::TypeKey key) const { return reaches_.lookup(key).holds_secret; }
+  // Whether they do, or anything that is read to show it.
+  bool LeadsToSecret(abi::TypeKey key) const { return reaches_.lookup(key).leads_to_secret; }
   // How many pointers in a row are followed to show it.
-  uint32_t ReadDepth(abi::TypeKey key) const { return key != 0 ? read_depths_.at(key) : 0; }
+  uint32_t ReadDepth(abi::TypeKey key) const { return reaches_.lookup(key).read_depth; }
   const std::map<abi::TypeKey, abi::Type>& all() const { return types_; }
   uint32_t PointerSize() const { return context_.getTypeSize(context_.VoidPtrTy) / 8; }
   clang::ASTContext& context() const { return context_; }
 
  private:
+  // Kept for each type, since one that is used twice at each level has too many paths to walk.
+  struct Reach {
+    uint32_t read_depth = 0;
+    bool holds_secret = false;
+    bool leads_to_secret = false;
+  };
+
+  bool HasLayout(clang::QualType type);
+  int Nesting(clang::QualType type, int room);
   abi::TypeKey DescribeAnew(clang::QualType type, int hops, bool complete);
   abi::Type DescribeScalar(clang::QualType type);
   abi::Type DescribeRecord(const clang::RecordDecl& record, int hops, bool complete);
@@ -43,7 +54,8 @@ class TypeTable {
 
   clang::ASTContext& context_;
   std::map<abi::TypeKey, abi::Type> types_;
-  std::map<abi::TypeKey, uint32_t> read_depths_;
+  llvm::DenseMap<abi::TypeKey, Reach> reaches_;
+  llvm::DenseMap<const clang::RecordDecl*, int> nestings_;
   llvm::DenseMap<std::pair<void*, int>, abi::TypeKey> known_;
 };
 

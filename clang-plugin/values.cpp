@@ -8,15 +8,20 @@ namespace weft::plugin {
 using abi::TypeKind;
 using pass::SdtForm;
 
-bool ValueList::HasName(const std::string& name) const {
-  return llvm::any_of(values_, [&](const auto& value) { return value.argument.name == name; });
-}
+// As many as recorders take. The last stands for any beyond it.
+constexpr size_t kMaxValues = 4096;
 
 pass::ValueSpec* ValueList::Add(std::string name, clang::QualType type, abi::TypeKey key,
                                 uint64_t words) {
+  if (values_.size() == kMaxValues) {
+    values_.back() = {};
+    values_.back().argument = {"more", "...", types_.Add({})};
+    return nullptr;
+  }
   // The members of a parameter pack share a name.
   const std::string stem = name;
-  for (int number = 2; HasName(name); ++number) name = stem + "_" + std::to_string(number);
+  while (uses_.contains(name)) name = stem + "_" + std::to_string(++uses_[stem]);
+  uses_[name] = 1;
   const bool secret = types_.Get(key).kind == TypeKind::kSecret;
   const bool fits = word_count_ + words <= abi::kMaxPayloadWords;
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <llvm/ADT/StringMap.h>
+
 #include <vector>
 
 #include "clang-plugin/type_table.h"
@@ -19,7 +21,6 @@ class ValueList {
   void AddByAddress(std::string name, clang::QualType type, abi::TypeKey key, uint32_t source);
   void AddUnavailable(std::string name, clang::QualType type);
 
-  bool HasName(const std::string& name) const;
   std::vector<pass::ValueSpec> Take() { return std::move(values_); }
 
  private:
@@ -28,6 +29,7 @@ class ValueList {
 
   TypeTable& types_;
   std::vector<pass::ValueSpec> values_;
+  llvm::StringMap<int> uses_;  // Of each name.
   uint64_t word_count_ = 0;
 };
 

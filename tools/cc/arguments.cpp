@@ -5,13 +5,17 @@
 #include <filesystem>
 #include <fstream>
 #include <iterator>
+#include <stdexcept>
 #include <string_view>
 #include <utility>
 
 namespace weft::cc {
 namespace {
 
-constexpr int kMaxResponseDepth = 16;
+// Of response files. Each counts as often as it is named.
+constexpr size_t kMaxDepth = 256;
+constexpr size_t kMaxFiles = 65536;
+constexpr uintmax_t kMaxMebibytes = 64;
 
 // Whether `word` is among `choices`, which have a space before and after each.
 bool IsOneOf(const std::string& word, std::string_view choices) {
@@ -61,23 +65,43 @@ Words Split(const std::string& text) {
   return words;
 }
 
-// `open` holds the files that are being expanded. Clang reports one that names itself.
-void Expand(const std::string& word, Words& open, Words& words) {
-  std::ifstream file;
-  std::error_code error;
-  // Reading a pipe would leave nothing in it for Clang.
-  if (word.starts_with('@') && open.size() < kMaxResponseDepth &&
-      std::ranges::find(open, word) == open.end() &&
-      std::filesystem::is_regular_file(word.substr(1), error)) {
-    file.open(word.substr(1));
+class Expansion {
+ public:
+  void Add(const std::string& word) {
+    std::ifstream file;
+    std::error_code error;
+    // Reading a pipe would leave nothing in it for Clang, which also reports a file that names
+    // itself.
+    if (word.starts_with('@') && std::ranges::find(open_, word) == open_.end() &&
+        std::filesystem::is_regular_file(word.substr(1), error)) {
+      file.open(word.substr(1));
+    }
+    if (!file.is_open()) return words_.push_back(word);
+    Require(open_.size() < kMaxDepth, word, kMaxDepth, "levels");
+    Require(++file_count_ <= kMaxFiles, word, kMaxFiles, "files");
+    size_ += std::filesystem::file_size(word.substr(1));
+    Require(size_ <= kMaxMebibytes << 20, word, kMaxMebibytes, "MiB");
+    const Words inner = Split(Narrowed({std::istreambuf_iterator(file), {}}));
+    file.close();
+    open_.push_back(word);
+    for (const std::string& one : inner) Add(one);
+    open_.pop_back();
   }
-  if (!file.is_open()) return words.push_back(word);
-  open.push_back(word);
-  for (const std::string& inner : Split(Narrowed({std::istreambuf_iterator(file), {}}))) {
-    Expand(inner, open, words);
+
+  Words Take() { return std::move(words_); }
+
+ private:
+  static void Require(bool holds, const std::string& word, uintmax_t limit, const char* unit) {
+    if (holds) return;
+    throw std::length_error("at " + word + ", the response files are over the limit of " +
+                            std::to_string(limit) + " " + unit);
   }
-  open.pop_back();
-}
+
+  Words words_;
+  Words open_;  // The files that are being expanded.
+  size_t file_count_ = 0;
+  uintmax_t size_ = 0;
+};
 
 std::string DebianName(const std::string& triple, int bits) {
   std::string cpu = triple.substr(0, triple.find('-'));
@@ -92,10 +116,9 @@ std::string DebianName(const std::string& triple, int bits) {
 }  // namespace
 
 Words ExpandResponseFiles(const Words& words) {
-  Words open;
-  Words expanded;
-  for (const std::string& word : words) Expand(word, open, expanded);
-  return expanded;
+  Expansion expansion;
+  for (const std::string& word : words) expansion.Add(word);
+  return expansion.Take();
 }
 
 Request Request::Of(const Words& words) {

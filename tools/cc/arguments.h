@@ -8,7 +8,8 @@ namespace weft::cc {
 
 using Words = std::vector<std::string>;
 
-// `words` with each @file that can be read replaced by the words in it.
+// `words` with each @file that can be read replaced by the words in it. Throws
+// std::length_error at a limit.
 Words ExpandResponseFiles(const Words& words);
 
 struct Request {

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstdio>
 #include <filesystem>
+#include <stdexcept>
 #include <system_error>
 
 #include "cc/arguments.h"
@@ -126,6 +127,6 @@ int main(int argc, char** argv) {
     return weft::cc::Main(argv[0], {argv + 1, argv + argc});
   } catch (const std::exception& error) {
     std::fprintf(stderr, "weft: %s\n", error.what());
-    return weft::cc::kCannotRun;
+    return dynamic_cast<const std::length_error*>(&error) != nullptr ? 1 : weft::cc::kCannotRun;
   }
 }

@@ -102,31 +102,31 @@ enum {
 #define lttng_ust_field_array_hex(...) WEFT_UST_ARRAY_(WEFT_UST_HEX_, __VA_ARGS__)
 #define lttng_ust_field_array_network(...) WEFT_UST_ARRAY_(WEFT_UST_NETWORK_, __VA_ARGS__)
 #define lttng_ust_field_array_network_hex(...) \
-  WEFT_UST_ARRAY_(WEFT_UST_NETWORK_ | WEFT_UST_HEX_, __VA_ARGS__)
+  WEFT_UST_ARRAY_(WEFT_UST_NETWORK_HEX_, __VA_ARGS__)
 #define lttng_ust_field_array_text(...) WEFT_UST_ARRAY_(WEFT_UST_TEXT_, __VA_ARGS__)
 #define lttng_ust_field_array_nowrite(...) WEFT_UST_ARRAY_(WEFT_UST_NOWRITE_, __VA_ARGS__)
 #define lttng_ust_field_array_nowrite_hex(...) WEFT_UST_ARRAY_(WEFT_UST_NOWRITE_, __VA_ARGS__)
 #define lttng_ust_field_array_network_nowrite(...) \
-  WEFT_UST_ARRAY_(WEFT_UST_NETWORK_ | WEFT_UST_NOWRITE_, __VA_ARGS__)
+  WEFT_UST_ARRAY_(WEFT_UST_NETWORK_NOWRITE_, __VA_ARGS__)
 #define lttng_ust_field_array_network_nowrite_hex(...) \
-  WEFT_UST_ARRAY_(WEFT_UST_NETWORK_ | WEFT_UST_NOWRITE_, __VA_ARGS__)
+  WEFT_UST_ARRAY_(WEFT_UST_NETWORK_NOWRITE_, __VA_ARGS__)
 #define lttng_ust_field_array_text_nowrite(...) \
-  WEFT_UST_ARRAY_(WEFT_UST_TEXT_ | WEFT_UST_NOWRITE_, __VA_ARGS__)
+  WEFT_UST_ARRAY_(WEFT_UST_TEXT_NOWRITE_, __VA_ARGS__)
 
 #define lttng_ust_field_sequence(...) WEFT_UST_SEQUENCE_(0, __VA_ARGS__)
 #define lttng_ust_field_sequence_hex(...) WEFT_UST_SEQUENCE_(WEFT_UST_HEX_, __VA_ARGS__)
 #define lttng_ust_field_sequence_network(...) WEFT_UST_SEQUENCE_(WEFT_UST_NETWORK_, __VA_ARGS__)
 #define lttng_ust_field_sequence_network_hex(...) \
-  WEFT_UST_SEQUENCE_(WEFT_UST_NETWORK_ | WEFT_UST_HEX_, __VA_ARGS__)
+  WEFT_UST_SEQUENCE_(WEFT_UST_NETWORK_HEX_, __VA_ARGS__)
 #define lttng_ust_field_sequence_text(...) WEFT_UST_SEQUENCE_(WEFT_UST_TEXT_, __VA_ARGS__)
 #define lttng_ust_field_sequence_nowrite(...) WEFT_UST_SEQUENCE_(WEFT_UST_NOWRITE_, __VA_ARGS__)
 #define lttng_ust_field_sequence_nowrite_hex(...) WEFT_UST_SEQUENCE_(WEFT_UST_NOWRITE_, __VA_ARGS__)
 #define lttng_ust_field_sequence_network_nowrite(...) \
-  WEFT_UST_SEQUENCE_(WEFT_UST_NETWORK_ | WEFT_UST_NOWRITE_, __VA_ARGS__)
+  WEFT_UST_SEQUENCE_(WEFT_UST_NETWORK_NOWRITE_, __VA_ARGS__)
 #define lttng_ust_field_sequence_network_nowrite_hex(...) \
-  WEFT_UST_SEQUENCE_(WEFT_UST_NETWORK_ | WEFT_UST_NOWRITE_, __VA_ARGS__)
+  WEFT_UST_SEQUENCE_(WEFT_UST_NETWORK_NOWRITE_, __VA_ARGS__)
 #define lttng_ust_field_sequence_text_nowrite(...) \
-  WEFT_UST_SEQUENCE_(WEFT_UST_TEXT_ | WEFT_UST_NOWRITE_, __VA_ARGS__)
+  WEFT_UST_SEQUENCE_(WEFT_UST_TEXT_NOWRITE_, __VA_ARGS__)
 /* clang-format on */
 
 #if LTTNG_UST_COMPAT_API(0)

@@ -51,11 +51,15 @@
 
 #ifdef WEFT_ENABLED
 
-/* The first three are abi::FieldStyle's. */
+/* The first three are abi::FieldStyle's. A style is one token, since it is part of a member's name:
+ * a field that is not written may be called the same as one that is. */
 #define WEFT_UST_HEX_ 1
 #define WEFT_UST_NETWORK_ 2
 #define WEFT_UST_NOWRITE_ 4
 #define WEFT_UST_TEXT_ 8
+#define WEFT_UST_NETWORK_HEX_ 3
+#define WEFT_UST_NETWORK_NOWRITE_ 6
+#define WEFT_UST_TEXT_NOWRITE_ 12
 
 /* A field is (its members, their values), so that a list of fields can be read for either. Two
  * macros take turns, as one cannot expand into itself. */
@@ -71,7 +75,8 @@
 #define WEFT_UST_END_NOW_(...) __VA_ARGS__##END_
 
 #define WEFT_UST_MEMBER_(shape, style, count, labels, name) \
-  __weft_field_##name __attribute__((__annotate__(shape " " #name " " labels, style, count)));
+  __weft_field_##style##_##name                             \
+      __attribute__((__annotate__(shape " " #name " " labels, style, count)));
 
 #define WEFT_UST_NUMBER_(style, labels, type, name, ...)                 \
   (__typeof__(type) WEFT_UST_MEMBER_("number", style, 0, labels, name), \
@@ -89,7 +94,7 @@
    (const __typeof__(type)*)(pointer))
 #define WEFT_UST_SEQUENCE_(style, type, name, pointer, count_type, count)   \
   (const __typeof__(type)* WEFT_UST_MEMBER_("sequence", style, 0, "", name) \
-   __SIZE_TYPE__ __weft_count_##name;,                                      \
+   __SIZE_TYPE__ __weft_count_##style##_##name;,                            \
    (const __typeof__(type)*)(pointer), (__SIZE_TYPE__)(count_type)(count))
 
 WEFT_UST_FUNCTION_ const char* __weft_ust_text(const char* text) { return text ? text : "(null)"; }

@@ -15,6 +15,7 @@ BUILDS = [
     ["weft-c++", "-O1", "-xc++", "-std=c++98", "-DWEFT_LTTNG_UST_OUT_OF_LINE", "-flto"],
 ]
 FILTERS = ["hidden == 5", "hidden_real > 3.0", 'hidden_text == "caf*"', "hidden_some[1] == -2"]
+FILTERS += ["early == 8", "late == 7"]
 
 with open_folder() as work, Lttng(work).daemon() as lttng:
     theirs, ours = work / "theirs", work / "ours"

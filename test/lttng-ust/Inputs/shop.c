@@ -18,6 +18,7 @@ int main(void) {
   memset(text, 'x', sizeof text - 1);
   tracepoint(shop, blob, text, 3000);
   tracepoint(shop, blob, NULL, 0);
+  tracepoint(shop, twins, kItems, 7);
   tracepoint(shop, empty);
   tracepoint(shop, void_arguments);
   tracepoint(shop, unused_argument, 7);

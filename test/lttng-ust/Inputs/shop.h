@@ -62,6 +62,14 @@ LTTNG_UST_TRACEPOINT_EVENT(TRACEPOINT_PROVIDER, lists,
 TRACEPOINT_EVENT(shop, blob, TP_ARGS(const char*, data, size_t, size), TP_FIELDS(
     ctf_integer(size_t, data_length, size)
     ctf_sequence(uint8_t, data, data, size_t, size)))
+/* A field that is not written may have the name of one that is. */
+TRACEPOINT_EVENT(shop, twins, TP_ARGS(const int*, items, int, n), TP_FIELDS(
+    ctf_integer_nowrite(int, early, n + 1)
+    ctf_integer(int, early, n)
+    ctf_integer(int, late, n)
+    ctf_integer_nowrite(int, late, n + 1)
+    ctf_sequence(int, both, items, int, 1)
+    ctf_sequence_nowrite(int, both, items, int, 2)))
 TRACEPOINT_EVENT(shop, empty, TP_ARGS(), TP_FIELDS())
 TRACEPOINT_EVENT(shop, void_arguments, TP_ARGS(void), TP_FIELDS(ctf_integer(int, one, 1)))
 TRACEPOINT_EVENT(shop, unused_argument, TP_ARGS(int, n), TP_FIELDS(ctf_unused(n)))
