@@ -27,6 +27,17 @@ Result<Reply> Call(Connection& connection, const Request& request) {
   return DecodeReply(*answer);
 }
 
+Result<Reply> Call(const Request& request) {
+  WEFT_TRY_VALUE(connection, Connection::Open());
+  return Call(connection, request);
+}
+
+Result<Reply> Ask(const Request& request) {
+  WEFT_TRY_VALUE(reply, Call(request));
+  if (reply.status == Status::kError) return Fail("{}", reply.message);
+  return std::move(reply);
+}
+
 Result<> StartDaemon(const std::string& program, std::vector<std::string> arguments) {
   std::error_code error;
   std::string path = std::filesystem::read_symlink("/proc/self/exe", error).parent_path() / program;

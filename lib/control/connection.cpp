@@ -52,7 +52,7 @@ Result<> Connection::Send(std::string line) {
     const ssize_t count = send(fd(), rest.data(), rest.size(), MSG_NOSIGNAL);
     if (count < 0 && errno == EINTR) continue;
     // A daemon that hangs up first has said why.
-    if (count < 0 && errno == EPIPE) return {};
+    if (count < 0 && (errno == EPIPE || errno == ECONNRESET)) return {};
     if (count < 0) return FailErrno("cannot write to the daemon");
     rest.remove_prefix(count);
   }

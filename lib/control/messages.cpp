@@ -10,7 +10,11 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int kMaxDepth = 16;
+constexpr size_t kMaxDepth = 16;
+// An object keeps its keys in a list.
+constexpr size_t kMaxKeys = 64;
+// Each may become a struct of hundreds of bytes. No request of tracectl's has so many.
+constexpr size_t kMaxContainers = size_t{1} << 17;
 
 // Calls `visit(key, member)` for each member of a struct. One list serves both directions.
 #define WEFT_MEMBERS(Type, ...)                                          \
@@ -58,7 +62,7 @@ WEFT_MEMBERS(RemoveTrigger, M(name))
 WEFT_MEMBERS(ChannelState, M(events), M(lost), M(bytes), M(processes))
 WEFT_MEMBERS(SessionState, M(config), M(channels), M(unstored), M(location), M(trouble), M(notices),
              visit("current", v.is_current))
-WEFT_MEMBERS(TriggerState, M(config), M(met), M(missed), M(failures), M(last_failure))
+WEFT_MEMBERS(TriggerState, M(config), M(met), M(missed), M(failures), M(last_failure), M(warnings))
 WEFT_MEMBERS(ProbeListing, M(name), M(log_level), M(fields))
 WEFT_MEMBERS(ProcessListing, M(pid), M(name), M(probes))
 WEFT_MEMBERS(Reply, M(status), M(message), M(warnings), M(session), M(location), M(sessions),
@@ -161,16 +165,29 @@ Order DecodeOrder(size_t index, const Json& json) {
   return order;
 }
 
-// Objects keep their keys in a list, so their size is bounded as well as their depth.
-Json Parse(std::string_view line) {
-  constexpr size_t kMaxKeys = 64;
-  size_t keys[kMaxDepth + 2] = {};
-  return Json::parse(line, [&keys](int depth, Json::parse_event_t event, Json&) {
-    if (event == Json::parse_event_t::object_start && depth <= kMaxDepth) keys[depth + 1] = 0;
-    if (depth > kMaxDepth || (event == Json::parse_event_t::key && ++keys[depth] > kMaxKeys))
-      throw std::invalid_argument("it is nested too deeply, or has too many keys");
-    return true;
-  });
+// Before parsing, since a parser's callback makes a list of objects take quadratic time.
+void CheckShape(std::string_view line) {
+  std::vector<size_t> keys;  // Of each container that is open.
+  size_t containers = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < line.size(); ++i) {
+    const char c = line[i];
+    if (in_string || c == '"') {
+      if (c == '\\') ++i;
+      if (c == '"') in_string = !in_string;
+    } else if (c == '{' || c == '[') {
+      if (keys.size() == kMaxDepth)
+        throw std::invalid_argument(fmt::format("it is nested too deeply: over {}", kMaxDepth));
+      if (++containers > kMaxContainers)
+        throw std::invalid_argument(
+            fmt::format("it has over {} objects and lists", kMaxContainers));
+      keys.push_back(0);
+    } else if (!keys.empty() && (c == '}' || c == ']')) {
+      keys.pop_back();
+    } else if (!keys.empty() && c == ':' && ++keys.back() > kMaxKeys) {
+      throw std::invalid_argument(fmt::format("an object has over {} keys", kMaxKeys));
+    }
+  }
 }
 
 // ASCII, so that a terminal obeys nothing in it.
@@ -208,7 +225,8 @@ Result<std::string> EncodeRequest(const Request& request) {
 
 Result<Request> DecodeRequest(std::string_view line) {
   try {
-    const Json json = Parse(line);
+    CheckShape(line);
+    const Json json = Json::parse(line);
     if (const int version = json.at("version"); version > kProtocolVersion) {
       return Fail("the daemon speaks version {} of the protocol, not {}; restart weft-consumerd",
                   kProtocolVersion, version);

@@ -4,13 +4,13 @@
 #include <variant>
 
 #include "base/result.h"
+#include "control/limits.h"
 #include "control/session_config.h"
 #include "control/trigger_config.h"
 
 namespace weft::control {
 
 inline constexpr int kProtocolVersion = 1;
-inline constexpr size_t kMaxRequestSize = size_t{4} << 20;
 
 struct CreateSession {
   SessionConfig config;
@@ -116,6 +116,7 @@ struct TriggerState {
   uint64_t missed = 0;  // Events that were lost before they could be looked at.
   uint64_t failures = 0;
   std::string last_failure;
+  std::vector<std::string> warnings;  // Of why it may never be met.
 };
 
 struct ProbeListing {

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/file.h"
+#include "control/messages.h"
 #include "control/saved_sessions.h"
 
 namespace weft::control {
@@ -27,6 +28,9 @@ Result<> ReadOne(const std::string& path, const std::string& name,
     if (session.snapshot_output) MakeAbsolute(session.snapshot_output->destination);
     if (name.empty() || session.name == name) sessions.push_back(std::move(session));
   }
+  if (sessions.size() > kMaxSessions)
+    return Fail("with {}, there are over {} sessions, which is a daemon's limit", path,
+                kMaxSessions);
   return {};
 }
 
@@ -63,6 +67,9 @@ Result<std::vector<SessionConfig>> ReadSavedSessions(const std::string& path,
 
 Result<std::string> SaveSession(const SessionConfig& session, const std::string& folder,
                                 bool replace) {
+  const std::string text = WriteSavedSession(session);
+  if (text.size() > kMaxSavedSessionSize || !EncodeRequest({CreateSession{session}}))
+    return Fail("{} is too large to be loaded again; give it fewer rules", session.name);
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) return Fail("cannot create {}: {}", folder, error.message());
@@ -70,7 +77,7 @@ Result<std::string> SaveSession(const SessionConfig& session, const std::string&
   if (!replace && fs::exists(path, error)) return Fail("{} exists; replace it with --force", path);
   const std::string draft = fmt::format("{}/.saving-{}", folder, getpid());
   WEFT_TRY_VALUE(file, OpenFile(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW));
-  Result<> written = WriteAll(file.get(), WriteSavedSession(session), path);
+  Result<> written = WriteAll(file.get(), text, path);
   if (written && (fsync(file.get()) != 0 || rename(draft.c_str(), path.c_str()) != 0))
     written = FailErrno("cannot write {}", path);
   if (written) return path;

@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "control/attribute_values.h"
+#include "control/limits.h"
 #include "control/log_levels.h"
 #include "control/saved_sessions.h"
 
@@ -13,6 +14,10 @@ namespace weft::control {
 namespace {
 
 using Node = pugi::xml_node;
+
+// Each takes many times its size in memory.
+constexpr ptrdiff_t kMaxTags = 1 << 20;
+constexpr size_t kMaxMistakeSize = 600;
 
 std::string Lower(std::string text) {
   std::ranges::transform(text, text.begin(), [](uint8_t c) { return std::tolower(c); });
@@ -49,13 +54,15 @@ class Parser {
   Parser(std::string_view text, std::string_view file) : text_(text), file_(file) {}
 
   Result<std::vector<SessionConfig>> Run() {
+    if (std::ranges::count(text_, '<') > kMaxTags)
+      return Fail("{} is over the limit of {} tags", file_, kMaxTags);
     pugi::xml_document document;
     const pugi::xml_parse_result parsed =
         document.load_buffer(text_.data(), text_.size(),
                              pugi::parse_default | pugi::parse_comments | pugi::parse_trim_pcdata);
     if (!parsed) Mistake(parsed.offset, fmt::format("it is not XML: {}", parsed.description()));
     std::vector<SessionConfig> sessions;
-    for (const Node node : document.child("sessions").children("session"))
+    for (const Node node : Children(document.child("sessions"), "session", kMaxSessions))
       sessions.push_back(Session(node));
     if (sessions.empty()) Mistake(0, "it holds no <sessions> with a <session>");
     if (error_) return tl::unexpected(*error_);
@@ -63,10 +70,26 @@ class Parser {
   }
 
  private:
-  void Mistake(ptrdiff_t offset, std::string_view what) {
+  void Mistake(ptrdiff_t offset, std::string what) {
     if (error_) return;
+    // It may quote a value of any length.
+    if (what.size() > kMaxMistakeSize)
+      what.replace(kMaxMistakeSize / 2, what.size() - kMaxMistakeSize, "...");
     const std::string_view before = text_.substr(0, std::max<ptrdiff_t>(offset, 0));
     error_ = Error{fmt::format("{}:{}: {}", file_, std::ranges::count(before, '\n') + 1, what)};
+  }
+
+  // None after a mistake.
+  std::vector<Node> Children(Node parent, const char* name, size_t limit) {
+    std::vector<Node> children;
+    for (const Node child : parent.children(name)) {
+      if (children.size() == limit)
+        Mistake(child.offset_debug(),
+                fmt::format("<{}> holds at most {} of <{}>", parent.name(), limit, name));
+      if (error_) return {};
+      children.push_back(child);
+    }
+    return children;
   }
 
   template <typename T>
@@ -115,7 +138,7 @@ class Parser {
       rule.is_exact_level = how == 2;
     }
     rule.filter = Text(node.child("filter"));
-    for (const Node exclusion : node.child("exclusions").children("exclusion"))
+    for (const Node exclusion : Children(node.child("exclusions"), "exclusion", kMaxRules))
       rule.exclusions.push_back(Text(exclusion));
     config.location = Location(node);
     return config;
@@ -138,7 +161,7 @@ class Parser {
     const auto own = OwnValues(node);
     if (own.contains("deref")) channel.deref = own.at("deref");
     channel.ignore_seccomp = own.contains("ignore-seccomp");
-    for (const Node event : node.child("events").children("event"))
+    for (const Node event : Children(node.child("events"), "event", kMaxRules))
       channel.rules.push_back(Rule(event));
     for (const Node context : node.child("contexts").children("context")) {
       if (!context.child("type"))
@@ -155,7 +178,7 @@ class Parser {
     const std::string type = Lower(Text(node.child("type")));
     if (type != "ust" && type != "kernel" && !node.child("channels").child("channel")) return;
     const auto domain = static_cast<Domain>(Choice(node.child("type"), {"ust", "kernel"}));
-    for (const Node channel : node.child("channels").children("channel"))
+    for (const Node channel : Children(node.child("channels"), "channel", kMaxChannels))
       session.channels.push_back(Channel(channel, domain));
     for (const Node tracker_node : node.child("process_attr_trackers").children()) {
       const std::string name = tracker_node.name();
@@ -163,7 +186,8 @@ class Parser {
       const std::string attribute = name.substr(0, name.find('_'));
       Tracker& tracker = session.TrackersOf(domain)[attribute];
       tracker.all = false;
-      for (const Node value : tracker_node.child("process_attr_values").children(attribute.c_str()))
+      for (const Node value : Children(tracker_node.child("process_attr_values"), attribute.c_str(),
+                                       kMaxTrackedValues))
         tracker.values.insert(Take(value, ParseAttribute(attribute, Text(value.first_child()))));
     }
   }

@@ -7,6 +7,7 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <sstream>
@@ -36,6 +37,10 @@ std::optional<int> AfterReaping(int pidfd) {
 
 std::optional<int> OfZombie(pid_t pid) {
   constexpr int kExitCodeColumn = 52;
+  // To a reader that may not trace the process, that column is 0, and this link is refused.
+  if (char first = 0;
+      readlink(fmt::format("/proc/{}/exe", pid).c_str(), &first, 1) < 0 && errno == EACCES)
+    return std::nullopt;
   const std::string text = ReadFile(fmt::format("/proc/{}/stat", pid)).value_or("");
   std::istringstream columns(text.substr(text.rfind(')') + 1));
   std::string word;

@@ -28,6 +28,19 @@ TEST(ExitStatus, IsKnownBeforeAndAfterTheParentHasTakenIt) {
   EXPECT_EQ(ReadExitStatus(child, pidfd.get()).has_value(), KernelKeepsExitStatus());
 }
 
+TEST(ExitStatus, IsNotTakenForZeroByOneWhoMayNotSeeIt) {
+  if (geteuid() != 0) GTEST_SKIP() << "it takes a second user";
+  const pid_t child = StartIdleChild();
+  kill(child, SIGUSR1);
+  siginfo_t ended{};
+  ASSERT_EQ(waitid(P_PID, child, &ended, WEXITED | WNOWAIT), 0);
+  ASSERT_EQ(seteuid(65534), 0);
+  const std::optional<int> status = ReadExitStatus(child, -1);
+  ASSERT_EQ(seteuid(0), 0);
+  waitpid(child, nullptr, 0);
+  EXPECT_EQ(status, std::nullopt);
+}
+
 TEST(ExitStatus, IsReportedByTheProcessConnector) {
   pid_t child = 0;
   Result<ExitReports> reports = ExitReports::Open([&child](pid_t pid) { return pid == child; });

@@ -22,6 +22,8 @@ using recording::MonotonicNow;
 constexpr uint64_t kScanPeriod = 700'000'000;
 constexpr uint64_t kOfferPatience = 10'000'000'000;
 constexpr size_t kMaxOpenOffers = 512;
+// Each of a process's dlmopen namespaces may have a runtime, and glibc has 16.
+constexpr size_t kMaxFilesOfProcess = 16;
 constexpr char kCameLate[] =
     "its first events were missed, since the daemon did not meet it as it started";
 
@@ -184,6 +186,8 @@ Result<ProcessTable::Entry*> ProcessTable::Add(pid_t pid, ScopedFd fd, Arrival a
     const ScopedFd& earlier_exit = entries_.at(earlier->second).exit;
     End(earlier->second, earlier_exit && IsReady(earlier_exit.get(), POLLIN));
   }
+  if (inodes_.count(pid) >= kMaxFilesOfProcess)
+    return Fail("it has more than {} copies of the runtime", kMaxFilesOfProcess);
 
   Entry& entry =
       entries_

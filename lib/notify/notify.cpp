@@ -21,7 +21,7 @@ weft::Result<weft::control::Connection> Subscribe() {
   WEFT_TRY(connection.Send(R"({"version":1,"command":"watch"})"));
   WEFT_TRY_VALUE(answer, connection.Receive(kAnswerTimeoutMs));
   if (!answer) return tl::unexpected(weft::Error{"", ETIMEDOUT});
-  if (!answer->starts_with(R"({"status":"done")")) return tl::unexpected(weft::Error{"", EACCES});
+  if (!answer->starts_with(R"({"status":"done")")) return tl::unexpected(weft::Error{"", EBUSY});
   return std::move(connection);
 }
 

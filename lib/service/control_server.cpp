@@ -12,6 +12,8 @@ namespace {
 using recording::MonotonicNow;
 
 constexpr size_t kMaxClients = 256;
+// Watchers stay for as long as they like, and must leave room for commands.
+constexpr size_t kMaxWatchers = 192;
 constexpr size_t kMaxUnsentNotifications = size_t{1} << 20;
 constexpr uint64_t kSilenceTime = 30'000'000'000;
 
@@ -73,12 +75,14 @@ void ControlServer::Receive(Client& client) {
 
 void ControlServer::Serve(Client& client) {
   const Result<control::Request> request = control::DecodeRequest(client.received);
-  if (request && std::holds_alternative<control::Watch>(request->order)) {
+  if (!request || !std::holds_alternative<control::Watch>(request->order)) {
+    client.answer = request ? handle_(*request) : Refusal(request.error().message);
+  } else if (watcher_count_ >= kMaxWatchers) {
+    client.answer = Refusal(fmt::format("the daemon has {} watchers already", kMaxWatchers));
+  } else {
     client.is_watcher = true;
     ++watcher_count_;
     client.unsent = control::EncodeReply({}) + "\n";
-  } else {
-    client.answer = request ? handle_(*request) : Refusal(request.error().message);
   }
 }
 

@@ -3,7 +3,8 @@
 #include <fmt/format.h>
 
 #include "service/service.h"
-#include "sessions/settings.h"
+#include "sessions/checks.h"
+#include "sessions/editor.h"
 
 namespace weft::service {
 namespace {
@@ -45,8 +46,11 @@ class Service::Handler {
     const auto old = service_.sessions_.find(config.name);
     if (old != service_.sessions_.end() && !order.replace)
       return Fail("there is a session {} already", config.name);
-    if (service_.sessions_.size() >= kMaxSessions)
-      return Fail("a daemon has at most {} sessions", kMaxSessions);
+    if (old == service_.sessions_.end() &&
+        service_.sessions_.size() + service_.closing_.size() >= control::kMaxSessions) {
+      return Fail("a daemon has at most {} sessions{}", control::kMaxSessions,
+                  service_.closing_.empty() ? "" : ", with destroyed ones that wait for a relay");
+    }
     WEFT_TRY_VALUE(session, Session::Create(config, service_.surroundings_));
     const bool is_current =
         order.make_current || service_.current_ == config.name || service_.sessions_.empty();

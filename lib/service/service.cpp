@@ -72,7 +72,6 @@ void Service::DestroyAll() {
 
 Result<> Service::Perform(const std::string& trigger, const control::Action& action) {
   using Kind = control::Action::Kind;
-  if (action.session.empty()) return Fail("its action names no session");
   WEFT_TRY_VALUE(session, Find(action.session));
   if (action.kind == Kind::kStart && !session->config().active) return session->Start();
   if (action.kind == Kind::kStop) session->Stop();

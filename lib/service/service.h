@@ -24,8 +24,6 @@ class Audience {
 
 class Service final : triggers::Host {
  public:
-  static constexpr size_t kMaxSessions = 1024;
-
   // The callbacks about rotations are filled in here.
   Service(discovery::ProcessTable& processes, sessions::UserDomain& user,
           sessions::Surroundings surroundings, Audience& audience);

@@ -1,4 +1,5 @@
 weft_add_library(sessions
-  SOURCES domain.cpp flight_memory.cpp notification.cpp session.cpp settings.cpp user_domain.cpp
+  SOURCES
+    checks.cpp domain.cpp editor.cpp flight_memory.cpp notification.cpp session.cpp user_domain.cpp
   DEPS weft_discovery weft_filter weft_store
   TESTS flight_memory_test.cpp)

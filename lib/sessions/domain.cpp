@@ -30,6 +30,10 @@ int64_t ValueOf(const std::string& attribute, pid_t pid, const recording::Proces
 
 }  // namespace
 
+std::string NoMatchFor(const std::string& pattern) {
+  return fmt::format("no probe has matched '{}'; tracectl list -u shows them", pattern);
+}
+
 bool IsTracked(const control::Trackers& trackers, pid_t pid,
                const recording::ProcessStatus& status) {
   return std::ranges::all_of(trackers, [&](const auto& entry) {
@@ -43,6 +47,11 @@ ContextSet ContextsOf(const control::ChannelConfig& channel) {
     if (const Result<ContextType> type = ParseContextType(name)) contexts.Add(*type);
   }
   return contexts;
+}
+
+probes::Deref DerefOf(const control::ChannelConfig& channel) {
+  if (channel.deref == "default") return probes::Deref::kDefault;
+  return channel.deref == "all" ? probes::Deref::kAll : probes::Deref::kNone;
 }
 
 uint64_t RingSizeOf(const control::ChannelConfig& channel) {

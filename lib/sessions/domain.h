@@ -39,6 +39,8 @@ class ChannelSource : public EventSource {
   virtual void FollowCallee(uint32_t /*key*/) {}
   // Warnings about its rules, in the light of the programs that it has met.
   virtual std::vector<std::string> Doubts() const { return {}; }
+  // Of its rules, in the same light. Unlike Doubts, it takes little time.
+  virtual std::vector<std::string> UnmatchedPatterns() const { return {}; }
 
   virtual recording::BufferUsage Usage() const = 0;
   virtual size_t process_count() const = 0;
@@ -50,6 +52,10 @@ class DomainDriver {
 
   // Refuses a rule that can never work. Otherwise returns lines of warnings.
   virtual Result<std::vector<std::string>> CheckRule(const control::RuleConfig& rule) = 0;
+  // Shows the events that a checked rule would take now, with all the fields that can be had, until
+  // `is_enough` returns true. Returns false if there is no program to ask.
+  virtual bool ForEachEvent(const control::RuleConfig& rule,
+                            const std::function<bool(const EventClass&)>& is_enough) = 0;
   virtual Result<> CheckContext(ContextType type) const = 0;
   virtual Result<std::unique_ptr<ChannelSource>> Start(const ChannelSetup& setup) = 0;
 };
@@ -63,11 +69,14 @@ struct Domains {
   DomainDriver& kernel;
 };
 
+// The warning of a pattern that names no event.
+std::string NoMatchFor(const std::string& pattern);
 // Whether the trackers let a process through. `pid` is as the daemon sees it.
 bool IsTracked(const control::Trackers& trackers, pid_t pid,
                const recording::ProcessStatus& status);
-// The contexts of a checked channel.
+// Of a checked channel.
 ContextSet ContextsOf(const control::ChannelConfig& channel);
+probes::Deref DerefOf(const control::ChannelConfig& channel);
 // The size of one of its rings, or 0 for the default.
 uint64_t RingSizeOf(const control::ChannelConfig& channel);
 // For each process, unless a channel's size is given.

@@ -5,7 +5,7 @@
 
 #include "control/paths.h"
 #include "recording/pace.h"
-#include "sessions/settings.h"
+#include "sessions/checks.h"
 
 namespace weft::sessions {
 namespace {
@@ -33,6 +33,7 @@ uint64_t MemoryLimitOf(const control::ChannelConfig& channel) {
 Session::Session(control::SessionConfig config, const Surroundings& surroundings)
     : config_(std::move(config)), surroundings_(surroundings) {
   config_.active = false;
+  if (config_.snapshot_output) last_output_id_ = config_.snapshot_output->id;
 }
 
 Result<std::shared_ptr<Session>> Session::Create(control::SessionConfig config,

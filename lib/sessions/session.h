@@ -113,7 +113,7 @@ class Session {
   std::string trouble_;
   bool has_started_ = false;
   bool has_rotated_since_stop_ = false;
-  uint64_t last_output_id_ = 1;
+  uint64_t last_output_id_ = 0;
   uint64_t snapshot_count_ = 0;
   uint64_t last_service_ = 0;
   uint64_t next_flush_ = 0;

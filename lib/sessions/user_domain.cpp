@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "abi/shared_word.h"
-
 #include "recording/ring_source.h"
 #include "schema/context.h"
 
@@ -32,8 +31,7 @@ recording::Options OptionsFor(const ChannelSetup& setup, recording::ModuleFinder
   options.rules = EnabledRules(config);
   options.contexts = ContextsOf(config);
   options.channel = setup.index;
-  if (config.deref != "default")
-    options.deref = config.deref == "all" ? probes::Deref::kAll : probes::Deref::kNone;
+  options.deref = DerefOf(config);
   const bool blocks = config.blocking_timeout != 0;
   options.policy = config.overwrite.value_or(false) ? abi::FullPolicy::kOverwrite
                    : blocks                         ? abi::FullPolicy::kBlock
@@ -113,11 +111,12 @@ class UserChannel final : public ChannelSource, discovery::ProcessObserver {
     std::vector<std::string> lines;
     for (const EventRule& rule : options_.rules)
       std::ranges::move(catalog_.FindDoubts(rule), std::back_inserter(lines));
-    if (!catalog_.has_modules()) return lines;
-    for (const std::string& pattern : catalog_.UnmatchedPatterns())
-      lines.push_back(
-          fmt::format("no probe has matched '{}'; tracectl list -u shows them", pattern));
+    for (const std::string& pattern : UnmatchedPatterns()) lines.push_back(NoMatchFor(pattern));
     return lines;
+  }
+
+  std::vector<std::string> UnmatchedPatterns() const override {
+    return catalog_.has_modules() ? catalog_.UnmatchedPatterns() : std::vector<std::string>();
   }
 
   recording::BufferUsage Usage() const override { return rings_.Usage(); }
@@ -190,7 +189,7 @@ class UserChannel final : public ChannelSource, discovery::ProcessObserver {
 
 void UserDomain::ForEachModule(
     const std::function<void(const Process&, const recording::Module&)>& visit) {
-  catalog_.ForgetUnused(0);
+  std::set<const recording::Module*> found;
   processes_.Refresh();
   processes_.ForEach([&](const Process& process) {
     const abi::Control& control = process.file->control();
@@ -199,9 +198,13 @@ void UserDomain::ForEachModule(
     for (uint32_t i = 0; i < count; ++i) {
       const abi::ModuleEntry entry = control.modules[i];
       if (entry.state != abi::ModuleState::kLoaded) continue;
-      if (const auto module = catalog_.Find(process.pid, entry)) visit(process, **module);
+      const Result<recording::Module*> module = catalog_.Find(process.pid, entry);
+      if (!module) continue;
+      found.insert(*module);
+      visit(process, **module);
     }
   });
+  catalog_.ForgetUnused(found.size());
   looked_time_ = recording::MonotonicNow();
 }
 
@@ -212,6 +215,22 @@ Result<std::vector<std::string>> UserDomain::CheckRule(const control::RuleConfig
   if (!rule.rule.filter.empty() && recording::MonotonicNow() > looked_time_ + kLookLasts)
     ForEachModule([](const Process&, const recording::Module&) {});
   return catalog_.FindDoubts(rule.rule);
+}
+
+bool UserDomain::ForEachEvent(const control::RuleConfig& rule,
+                              const std::function<bool(const EventClass&)>& is_enough) {
+  std::set<const recording::Module*> modules;
+  ForEachModule([&](const Process&, const recording::Module& module) { modules.insert(&module); });
+  for (const recording::Module* module : modules) {
+    for (const probes::ProbeRef& probe : module->table.probes()) {
+      if (probe.probe == nullptr) continue;
+      EventClass event = module->table.Describe(probe);
+      if (!rule.rule.Matches(event)) continue;
+      event.fields = probes::MakeEventFormat(module->table, probe, probes::Deref::kAll).fields;
+      if (is_enough(event)) return true;
+    }
+  }
+  return !modules.empty();
 }
 
 Result<> UserDomain::CheckContext(ContextType type) const {

@@ -21,6 +21,8 @@ class UserDomain final : public DomainDriver {
         catalog_(options_) {}
 
   Result<std::vector<std::string>> CheckRule(const control::RuleConfig& rule) override;
+  bool ForEachEvent(const control::RuleConfig& rule,
+                    const std::function<bool(const EventClass&)>& is_enough) override;
   Result<> CheckContext(ContextType type) const override;
   Result<std::unique_ptr<ChannelSource>> Start(const ChannelSetup& setup) override;
 

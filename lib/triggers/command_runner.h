@@ -28,6 +28,10 @@ class CommandRunner {
 
   bool HasRoom() const { return waiting_.size() < kMaxWaiting; }
   void Add(Job job) { waiting_.push_back(std::move(job)); }
+  // Those of its commands that have not started.
+  void Drop(const std::string& trigger) {
+    std::erase_if(waiting_, [&trigger](const Job& job) { return job.trigger == trigger; });
+  }
   // Notes those that have ended, and starts others.
   void Tick();
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "control/limits.h"
 #include "schema/context.h"
 #include "schema/context_layout.h"
 #include "schema/value_json.h"
@@ -23,14 +24,24 @@ std::vector<std::string_view> StepsOf(std::string_view path) {
   return steps;
 }
 
+std::optional<size_t> NumberIn(std::string_view step) {
+  size_t number = 0;
+  const auto parsed = std::from_chars(step.data(), step.data() + step.size(), number);
+  return parsed.ec == std::errc() ? std::optional(number) : std::nullopt;
+}
+
+bool WrapsOneValue(const ValueType& type) {
+  return !type.members.empty() &&
+         (type.kind == ValueKind::kReference || type.kind == ValueKind::kPointer ||
+          type.kind == ValueKind::kOptional);
+}
+
 const Value* Find(std::span<const Value> values, std::string_view path) {
   const Value* found = nullptr;
   for (const std::string_view step : StepsOf(path)) {
-    size_t index = 0;
-    if (std::from_chars(step.data(), step.data() + step.size(), index).ec != std::errc())
-      index = std::ranges::find(values, step,
-                                [](const Value& v) { return std::string_view(v.field->name); }) -
-              values.begin();
+    const auto name = [](const Value& value) { return std::string_view(value.field->name); };
+    const size_t index =
+        NumberIn(step).value_or(std::ranges::find(values, step, name) - values.begin());
     if (index >= values.size()) return nullptr;
     found = &values[index];
     const Value* holder = &found->Resolved();
@@ -87,6 +98,8 @@ Shown ShowContext(ContextType type, const Catalog& catalog, const Event& event) 
 }  // namespace
 
 Result<ContextSet> CheckCapture(const std::string& capture) {
+  if (capture.size() > control::kMaxPatternSize)
+    return Fail("a capture has at most {} bytes", control::kMaxPatternSize);
   if (capture.starts_with(kContextPrefix)) {
     WEFT_TRY_VALUE(type, ParseContextType(capture.substr(kContextPrefix.size())));
     if (IsStack(type))
@@ -97,6 +110,24 @@ Result<ContextSet> CheckCapture(const std::string& capture) {
     return Fail("'{}' cannot be captured; give a field, as in a, a.b or a[3], or $ctx.NAME",
                 capture);
   return ContextSet();
+}
+
+bool CanCapture(const EventClass& event, std::string_view capture) {
+  if (capture.starts_with(kContextPrefix)) return true;
+  std::span<const Field> fields = event.fields;
+  bool are_elements = false;
+  for (const std::string_view step : StepsOf(capture)) {
+    const std::optional<size_t> number = NumberIn(step);
+    const size_t index = !number ? std::ranges::find(fields, step, &Field::name) - fields.begin()
+                         : are_elements ? 0
+                                        : *number;
+    if (index >= fields.size()) return false;
+    const ValueType* type = &fields[index].type;
+    while (WrapsOneValue(*type)) type = &type->members[0].type;
+    fields = type->members;
+    are_elements = type->kind == ValueKind::kArray || type->kind == ValueKind::kList;
+  }
+  return true;
 }
 
 void DescribeEvent(sessions::Notification& out, const Catalog& catalog, const Event& event,

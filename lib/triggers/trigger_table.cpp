@@ -6,7 +6,7 @@
 #include <csignal>
 
 #include "base/glob.h"
-#include "sessions/settings.h"
+#include "sessions/checks.h"
 #include "store/store.h"
 #include "triggers/event_details.h"
 
@@ -19,7 +19,10 @@ using control::Domain;
 using recording::MonotonicNow;
 using sessions::Notification;
 
-constexpr size_t kMaxActions = 64;
+constexpr size_t kMaxTriggers = 1024;
+constexpr size_t kMaxActions = 64;  // The bits of Trigger::due_actions.
+constexpr size_t kMaxCaptures = 64;
+constexpr size_t kMaxCommandSize = 64 << 10;
 // SIGKILL is how the kernel ends a process for want of memory.
 constexpr int kCrashSignals[] = {SIGSEGV, SIGBUS,  SIGILL, SIGFPE,
                                  SIGABRT, SIGTRAP, SIGSYS, SIGKILL};
@@ -27,6 +30,30 @@ constexpr int kCrashSignals[] = {SIGSEGV, SIGBUS,  SIGILL, SIGFPE,
 bool NamesSession(Condition::Kind kind) { return kind >= Condition::Kind::kUsageAtLeast; }
 bool ActsOnSession(const Action& action) {
   return action.kind != Action::Kind::kNotify && action.kind != Action::Kind::kCommand;
+}
+
+// Warns of what no event of the programs that are running has. It may be in one that starts later,
+// but is more likely to be misspelt.
+void DoubtEvents(const Condition& condition, sessions::DomainDriver& driver,
+                 std::vector<std::string>& warnings) {
+  bool has_event = false;
+  bool has_wanted_event = false;
+  std::vector<std::string> missing = condition.captures;
+  const bool has_programs = driver.ForEachEvent(condition.rule, [&](const EventClass& event) {
+    has_event = true;
+    if (condition.kind == Condition::Kind::kSlowCall && event.role != EventRole::kEntry)
+      return false;
+    has_wanted_event = true;
+    std::erase_if(missing, [&](const std::string& one) { return CanCapture(event, one); });
+    return missing.empty();
+  });
+  if (!has_programs) return;
+  const std::string& pattern = condition.rule.rule.pattern;
+  if (!has_event) return warnings.push_back(sessions::NoMatchFor(pattern));
+  if (!has_wanted_event)
+    return warnings.push_back(fmt::format("'{}' names no function or scope, so no call", pattern));
+  for (const std::string& capture : missing)
+    warnings.push_back(fmt::format("no event of '{}' has '{}' to capture", pattern, capture));
 }
 
 }  // namespace
@@ -67,12 +94,17 @@ Result<> TriggerTable::Check(const control::TriggerConfig& config,
   if (triggers_.size() >= kMaxTriggers)
     return Fail("a daemon has at most {} triggers", kMaxTriggers);
   const Condition& condition = config.condition;
-  if (config.actions.empty() || config.actions.size() > kMaxActions ||
-      condition.captures.size() > kMaxActions)
-    return Fail("a trigger has from 1 to {0} actions, and at most {0} captures", kMaxActions);
-  if (condition.needs_events())
-    WEFT_TRY(sessions::CheckRule(condition.rule, domains_.Of(condition.domain), warnings));
+  if (config.actions.empty() || config.actions.size() > kMaxActions)
+    return Fail("a trigger has from 1 to {} actions", kMaxActions);
+  if (condition.captures.size() > kMaxCaptures)
+    return Fail("a trigger has at most {} captures", kMaxCaptures);
   for (const std::string& capture : condition.captures) WEFT_TRY(CheckCapture(capture));
+  if (condition.needs_events()) {
+    WEFT_TRY(sessions::CheckRule(condition.rule, domains_.Of(condition.domain), warnings));
+    DoubtEvents(condition, domains_.Of(condition.domain), warnings);
+  } else if (condition.rule.rule.pattern.size() > control::kMaxPatternSize) {
+    return Fail("a pattern has at most {} bytes", control::kMaxPatternSize);
+  }
 
   // It may be created later, but is more likely to be misspelt.
   const auto look_for = [&](const std::string& name) {
@@ -80,9 +112,24 @@ Result<> TriggerTable::Check(const control::TriggerConfig& config,
     if (session == nullptr) warnings.push_back(fmt::format("there is no session {} yet", name));
     return session;
   };
-  if (NamesSession(condition.kind)) look_for(condition.session);
+  if (NamesSession(condition.kind)) {
+    WEFT_TRY(store::CheckName(condition.session, "session"));
+    const sessions::Session* session = look_for(condition.session);
+    const auto is_meant = [&](const control::ChannelConfig& channel) {
+      return channel.domain == condition.domain && channel.name == condition.channel;
+    };
+    if (!condition.channel.empty()) {
+      WEFT_TRY(store::CheckName(condition.channel, "channel"));
+      if (session != nullptr && std::ranges::none_of(session->config().channels, is_meant))
+        warnings.push_back(
+            fmt::format("{} has no channel {} yet", condition.session, condition.channel));
+    }
+  }
   for (const Action& action : config.actions) {
     if (action.rate == 0) return Fail("a rate policy's count is at least 1");
+    if (action.command.size() > kMaxCommandSize)
+      return Fail("a command has at most {} bytes; put it in a script", kMaxCommandSize);
+    if (ActsOnSession(action)) WEFT_TRY(store::CheckName(action.session, "session"));
     WEFT_TRY(sessions::CheckSnapshotOutput(action.snapshot));
     const sessions::Session* session = ActsOnSession(action) ? look_for(action.session) : nullptr;
     if (session != nullptr && action.kind == Action::Kind::kSnapshot &&
@@ -137,13 +184,25 @@ Result<> TriggerTable::Remove(const std::string& name) {
   const auto removed = triggers_.extract(name);
   if (!removed) return Fail("there is no trigger {}; see `tracectl list-triggers`", name);
   std::erase_if(due_, [&name](const auto& due) { return due.first == name; });
+  commands_.Drop(name);
   return Watch(removed.mapped().config.condition);
 }
 
 std::vector<control::TriggerState> TriggerTable::List() const {
   std::vector<control::TriggerState> states;
   states.reserve(triggers_.size());
-  for (const auto& [name, trigger] : triggers_) states.push_back(trigger);
+  const sessions::ChannelSource* source = channels_[static_cast<int>(Domain::kUser)].source();
+  const std::vector<std::string> unmatched =
+      source != nullptr ? source->UnmatchedPatterns() : std::vector<std::string>();
+  for (const auto& [name, trigger] : triggers_) {
+    states.push_back(trigger);
+    const Condition& condition = trigger.config.condition;
+    const std::string& pattern = condition.rule.rule.pattern;
+    if (condition.needs_events() && condition.domain == Domain::kUser && trigger.met == 0 &&
+        std::ranges::find(unmatched, pattern) != unmatched.end()) {
+      states.back().warnings.push_back(sessions::NoMatchFor(pattern));
+    }
+  }
   return states;
 }
 
@@ -162,8 +221,8 @@ void TriggerTable::Meet(Trigger& trigger, uint64_t time, const Describe& describ
     if (action.kind == Action::Kind::kNotify) {
       if (host_.HasWatchers()) host_.Notify(described());
     } else if (action.kind != Action::Kind::kCommand) {
-      if (std::pair due(config.name, i); std::ranges::find(due_, due) == due_.end())
-        due_.push_back(std::move(due));
+      if ((trigger.due_actions >> i & 1) == 0) due_.emplace_back(config.name, i);
+      trigger.due_actions |= uint64_t{1} << i;
     } else if (commands_.HasRoom()) {
       CommandRunner::Job job{config.name, action.command, action.folder, described().variables()};
       job.variables.push_back("WEFT_NOTIFICATION=" + described().Json());
@@ -250,7 +309,9 @@ bool TriggerTable::Service(uint64_t now) {
   for (WatchChannel& channel : channels_) busy |= channel.Service(now);
   // What these make due in turn waits for the next pass.
   for (const auto& [name, index] : std::exchange(due_, {})) {
-    const Result<> done = host_.Perform(name, triggers_.at(name).config.actions[index]);
+    Trigger& trigger = triggers_.at(name);
+    trigger.due_actions &= ~(uint64_t{1} << index);
+    const Result<> done = host_.Perform(name, trigger.config.actions[index]);
     if (!done) NoteFailure(name, done.error().message);
   }
   commands_.Tick();

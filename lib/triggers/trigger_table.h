@@ -24,8 +24,6 @@ class Host {
 
 class TriggerTable final : discovery::ProcessObserver {
  public:
-  static constexpr size_t kMaxTriggers = 1024;
-
   TriggerTable(Host& host, discovery::ProcessTable& processes, const sessions::Domains& domains);
   TriggerTable(const TriggerTable&) = delete;
   TriggerTable& operator=(const TriggerTable&) = delete;
@@ -48,6 +46,8 @@ class TriggerTable final : discovery::ProcessObserver {
  private:
   struct Trigger : control::TriggerState {
     bool is_over = false;  // Its threshold.
+    // A bit for each action on a session. One that is due twice in a pass is performed once.
+    uint64_t due_actions = 0;
   };
 
   void OnEnd(const discovery::Process& process, std::optional<int> wait_status) override;
@@ -66,7 +66,7 @@ class TriggerTable final : discovery::ProcessObserver {
   std::map<std::string, Trigger> triggers_;
   uint64_t next_number_ = 0;
   bool watches_crashes_ = false;
-  // Actions on sessions, by trigger and index. One that is due twice in a pass is performed once.
+  // Actions on sessions, by trigger and index.
   std::vector<std::pair<std::string, size_t>> due_;
   std::vector<std::string>* warnings_ = nullptr;  // Of the request that is being served.
   CommandRunner commands_;

@@ -57,9 +57,7 @@ class KernelChannel final : public sessions::ChannelSource {
                        {.contexts = sessions::ContextsOf(config),
                         .needs_all_contexts = true,
                         .channel = setup.index,
-                        .deref = config.deref == "all"    ? probes::Deref::kAll
-                                 : config.deref == "none" ? probes::Deref::kNone
-                                                          : probes::Deref::kDefault,
+                        .deref = sessions::DerefOf(config),
                         .buffer_size = ring != 0 ? ring : sessions::kDefaultBudget,
                         .accepts =
                             [this](pid_t pid, uid_t user, gid_t group) {
@@ -191,28 +189,24 @@ class KernelChannel final : public sessions::ChannelSource {
 
 class KernelDomain final : public sessions::DomainDriver {
  public:
-  // Plans the rule as a channel would, but links it to no process.
   Result<std::vector<std::string>> CheckRule(const RuleConfig& rule) override {
-    if (rule.kind == Kind::kTracepoint)
-      return Fail("with -k, Weft takes --userspace-probe and --syscall");
     std::vector<std::string> lines;
-    WEFT_TRY_VALUE(
-        source, ProbeSource::Create({.buffer_size = 0, .on_notice = [&](const std::string& text) {
-                                       lines.push_back(text);
-                                     }}));
-    if (rule.kind == Kind::kSyscall) {
-      WEFT_TRY(CheckSystemCall(rule.rule.pattern));
-      WEFT_TRY(source->SetSystemCalls({SystemCallRuleFor(rule)}));
-    } else {
-      WEFT_TRY_VALUE(request, RequestFor(rule.location, EventNameOf(rule), {rule.rule}));
-      WEFT_TRY(AddFound(*source, std::move(request), 0));
-      if (!source->has_selected_probes())
-        return Fail("no event of {} matches '{}'", rule.location, rule.rule.pattern);
-    }
+    WEFT_TRY_VALUE(source, Plan(rule, probes::Deref::kDefault, lines));
     if (!rule.rule.filter.empty())
       std::ranges::move(filter::FindDoubts(rule.rule.filter, source->Classes(true)),
                         std::back_inserter(lines));
     return lines;
+  }
+
+  bool ForEachEvent(const RuleConfig& rule,
+                    const std::function<bool(const EventClass&)>& is_enough) override {
+    std::vector<std::string> said_before;
+    const auto source = Plan(rule, probes::Deref::kAll, said_before);
+    if (!source) return false;
+    for (const EventClass& event : (*source)->Classes(true)) {
+      if (is_enough(event)) break;
+    }
+    return true;
   }
 
   Result<> CheckContext(ContextType /*type*/) const override { return {}; }
@@ -225,6 +219,26 @@ class KernelDomain final : public sessions::DomainDriver {
   }
 
  private:
+  // As a channel would, but it is linked to no process. `notices` outlasts the source.
+  static Result<std::unique_ptr<ProbeSource>> Plan(const RuleConfig& rule, probes::Deref deref,
+                                                   std::vector<std::string>& notices) {
+    if (rule.kind == Kind::kTracepoint)
+      return Fail("with -k, Weft takes --userspace-probe and --syscall");
+    const auto note = [&notices](const std::string& text) { notices.push_back(text); };
+    WEFT_TRY_VALUE(source,
+                   ProbeSource::Create({.deref = deref, .buffer_size = 0, .on_notice = note}));
+    if (rule.kind == Kind::kSyscall) {
+      WEFT_TRY(CheckSystemCall(rule.rule.pattern));
+      WEFT_TRY(source->SetSystemCalls({SystemCallRuleFor(rule)}));
+    } else {
+      WEFT_TRY_VALUE(request, RequestFor(rule.location, EventNameOf(rule), {rule.rule}));
+      WEFT_TRY(AddFound(*source, std::move(request), 0));
+      if (!source->has_selected_probes())
+        return Fail("no event of {} matches '{}'", rule.location, rule.rule.pattern);
+    }
+    return std::move(source);
+  }
+
   static Result<> CheckSystemCall(const std::string& glob) {
     std::vector<std::string> names;
     for (const attach::SystemCall& call : attach::AllSystemCalls()) {

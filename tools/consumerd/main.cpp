@@ -41,6 +41,7 @@ Result<> Serve(const Arguments& arguments) {
   if (const std::string home = control::Home(); !home.empty())
     setenv(abi::kHomeVariable, home.c_str(), 1);
   unsetenv(abi::kRecorderVariable);
+  const std::string manager = TakeManagerAddress();
   umask(umask(0) | 0007);  // Traces hold programs' arguments.
   // Three descriptors for each traced process.
   if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
@@ -63,6 +64,10 @@ Result<> Serve(const Arguments& arguments) {
   }
   if (arguments.daemonize) FinishDetaching(std::move(parent), daemon.folder());
   Log(fmt::format("weft-consumerd {} is ready in {}", WEFT_VERSION, daemon.folder()));
+  // One that tracectl has started is no service, though tracectl may run in one.
+  if (!manager.empty() && !arguments.daemonize) {
+    if (const Result<> told = TellManagerOfReadiness(manager); !told) Log(told.error().message);
+  }
   daemon.Run();
   return {};
 }

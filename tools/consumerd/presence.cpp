@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 
 #include <chrono>
 #include <ctime>
@@ -73,6 +75,28 @@ void FinishDetaching(ScopedFd parent, const std::string& folder) {
     dup2(nothing->get(), STDIN_FILENO);
   if (chdir("/") != 0) Log("cannot leave the current folder");
   (void)WriteAll(parent.get(), "+", "");  // If the parent has gone, nobody waits.
+}
+
+std::string TakeManagerAddress() {
+  constexpr char kVariable[] = "NOTIFY_SOCKET";
+  const char* value = std::getenv(kVariable);
+  std::string address = value != nullptr ? value : "";
+  unsetenv(kVariable);
+  return address;
+}
+
+Result<> TellManagerOfReadiness(const std::string& address) {
+  constexpr std::string_view kReady = "READY=1";
+  sockaddr_un name{.sun_family = AF_UNIX};
+  const size_t size =
+      offsetof(sockaddr_un, sun_path) + address.copy(name.sun_path, sizeof name.sun_path);
+  if (address.starts_with('@')) name.sun_path[0] = '\0';
+  const ScopedFd sender(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  if (sendto(sender.get(), kReady.data(), kReady.size(), MSG_NOSIGNAL,
+             reinterpret_cast<const sockaddr*>(&name), size) < 0) {
+    return FailErrno("cannot tell the service manager at {} that it is ready", address);
+  }
+  return {};
 }
 
 void Log(const std::string& text) {

@@ -18,6 +18,11 @@ Result<ScopedFd> StartDetaching();
 // From here on, the log and triggers' commands write to daemon.log in `folder`.
 void FinishDetaching(ScopedFd parent, const std::string& folder);
 
+// Takes the service manager's address out of the environment, and so from triggers' commands.
+std::string TakeManagerAddress();
+// As sd_notify(3) does. The address is a path, or after a '@' an abstract name.
+Result<> TellManagerOfReadiness(const std::string& address);
+
 // One line with the time, on standard error.
 void Log(const std::string& text);
 

@@ -77,6 +77,21 @@ class Regenerate : public SessionCommand {
   std::string what_;
 };
 
+class Metadata : public SessionCommand {
+ public:
+  Metadata() : SessionCommand("metadata", "LTTng's older name for `regenerate metadata`") {}
+
+ private:
+  std::vector<Option> OwnOptions() override {
+    return {ChoiceOption("action", {"regenerate"}, "What to do", action_), SessionOption()};
+  }
+  Result<> Act() override {
+    return action_.empty() ? Fail("say what to do: regenerate") : Do(control::Regenerate{true});
+  }
+
+  std::string action_;
+};
+
 }  // namespace
 
 void AddLifecycleCommands(std::vector<std::unique_ptr<Command>>& commands) {
@@ -90,6 +105,7 @@ void AddLifecycleCommands(std::vector<std::unique_ptr<Command>>& commands) {
   add("destroy", "Stop a session and forget it; its traces stay", control::DestroySession{});
   commands.push_back(std::make_unique<SetSession>());
   commands.push_back(std::make_unique<Regenerate>());
+  commands.push_back(std::make_unique<Metadata>());
 }
 
 }  // namespace weft::tracectl

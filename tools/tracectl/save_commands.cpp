@@ -78,7 +78,7 @@ class Load : public SessionCommand {
       Show(reply ? *reply
                  : control::Reply{
                        control::Status::kError,
-                       fmt::format("cannot load {}: {}", config.name, reply.error().message)});
+                       fmt::format("cannot load {:.200}: {}", config.name, reply.error().message)});
     }
     return {};
   }

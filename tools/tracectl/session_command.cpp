@@ -63,15 +63,8 @@ Result<control::Domain> SessionCommand::ChosenDomain() const {
   return user_ ? control::Domain::kUser : control::Domain::kKernel;
 }
 
-Result<Reply> SessionCommand::Send(control::Order order) const {
-  WEFT_TRY_VALUE(connection, control::Connection::Open());
-  return control::Call(connection, {std::move(order), session_, !no_wait_});
-}
-
 Result<Reply> SessionCommand::Ask(control::Order order) const {
-  WEFT_TRY_VALUE(reply, Send(std::move(order)));
-  if (reply.status == Status::kError) return Fail("{}", reply.message);
-  return std::move(reply);
+  return control::Ask({std::move(order), session_, !no_wait_});
 }
 
 Result<control::SessionState> SessionCommand::Describe() const {
@@ -83,7 +76,7 @@ Result<control::SessionState> SessionCommand::Describe() const {
 }
 
 Result<> SessionCommand::Do(control::Order order) {
-  WEFT_TRY_VALUE(reply, Send(std::move(order)));
+  WEFT_TRY_VALUE(reply, control::Call({std::move(order), session_, !no_wait_}));
   Show(reply);
   return {};
 }

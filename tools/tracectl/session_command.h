@@ -39,8 +39,6 @@ class SessionCommand : public Command {
   bool kernel_ = false;
 
  private:
-  Result<control::Reply> Send(control::Order order) const;
-
   control::Status status_ = control::Status::kDone;
 };
 

@@ -3,18 +3,12 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "attach/system_calls.h"
 #include "control/client.h"
 #include "tracectl/session_text.h"
 
 namespace weft::tracectl {
 namespace {
-
-Result<control::Reply> Ask(control::Order order) {
-  WEFT_TRY_VALUE(connection, control::Connection::Open());
-  WEFT_TRY_VALUE(reply, control::Call(connection, {std::move(order)}));
-  if (reply.status != control::Status::kDone) return Fail("{}", reply.message);
-  return std::move(reply);
-}
 
 Result<bool> Write(const std::string& text) {
   if (std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0)
@@ -30,6 +24,7 @@ std::vector<Option> SessionListing::With(std::vector<Option> options) {
       {FlagOption("-u,--userspace", "The probes of running programs, or a session's -u channels",
                   user),
        FlagOption("-k,--kernel", "A session's -k channels", kernel),
+       FlagOption("--syscall", "With -k: the system calls", system_calls),
        FlagOption("-f,--fields", "With -u: the probes' fields too", fields),
        TextOption("-c,--channel", "CHANNEL", "Only this channel of the session", channel),
        IgnoredOption("-d,--domain", ""), IgnoredOption("--style", "STYLE"),
@@ -40,16 +35,23 @@ std::vector<Option> SessionListing::With(std::vector<Option> options) {
 Result<bool> SessionListing::TryShow(const std::string& name, bool json) const {
   if (name.find('/') != std::string::npos) return false;
   std::string text;
+  if (system_calls) {
+    if (!kernel || !name.empty()) return Fail("--syscall goes with -k, and with no name");
+    for (const attach::SystemCall& call : attach::AllSystemCalls())
+      text +=
+          json ? fmt::format("{{\"name\":\"{}\"}}\n", call.name) : fmt::format("{}\n", call.name);
+    return Write(text);
+  }
   if (name.empty() && kernel)
     return Fail("Weft has no kernel events; `tracectl list FILE` shows what -k can attach to");
   if (name.empty() && user) {
-    WEFT_TRY_VALUE(reply, Ask(control::ListProcesses{}));
+    WEFT_TRY_VALUE(reply, control::Ask({control::ListProcesses{}}));
     for (const control::ProcessListing& process : reply.processes)
       text += (json ? control::ToJson(process) : TextOf(process, fields)) + "\n";
     return Write(text.empty() && !json ? "No program with Weft's probes is running\n" : text);
   }
 
-  const Result<control::Reply> reply = Ask(control::ListSessions{});
+  const Result<control::Reply> reply = control::Ask({control::ListSessions{}});
   if (!reply && name.empty()) return tl::unexpected(reply.error());
   if (!reply) return false;
   int number = 0;

@@ -13,6 +13,7 @@ struct SessionListing {
 
   bool user = false;
   bool kernel = false;
+  bool system_calls = false;
   bool fields = false;
   std::string channel;
 };

@@ -145,6 +145,7 @@ std::string TextOf(const control::TriggerState& trigger) {
                            : "");
   }
   Line(out, 2, "met: {} times", trigger.met);
+  for (const std::string& warning : trigger.warnings) Line(out, 2, "warning: {}", warning);
   if (trigger.missed != 0)
     Line(out, 2, "missed: up to {} events could not be looked at", trigger.missed);
   Line(out, 2, "errors: {}",

@@ -74,6 +74,17 @@ def refusals():
     assert ctl("--quiet", "destroy").stdout == ""
 
 
+def lttngs_other_forms():
+    assert "openat" in ctl("list", "-k", "--syscall").stdout.split()
+    ctl("create", "s", "--snapshot", "--no-output")
+    ctl("snapshot", "add-output", "out")
+    ctl("snapshot", "del-output", "1")
+    ctl("enable-event", "-u", TICK)
+    ctl("start")
+    assert "regenerated" in ctl("metadata", "regenerate", "-s", "s").stdout
+    ctl("destroy")
+
+
 def unknown_fields():
     ctl("create", "s", "--no-output")
     ctl("enable-event", "-u", TICK, "-f", "m == 1")
@@ -125,6 +136,7 @@ starting_the_daemon()
 with Daemon():
     names()
     refusals()
+    lttngs_other_forms()
     unknown_fields()
     saving()
 with Daemon():

@@ -133,6 +133,17 @@ def removed_files():
     assert Trace("kept").values(TICK, "n") == [0]
 
 
+def service_manager():
+    """It hears of the daemon that it has started, once that listens."""
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.settimeout(120)
+        manager.bind("")
+        with Daemon(env={**os.environ, "NOTIFY_SOCKET": "@" + manager.getsockname()[1:].decode()}):
+            assert manager.recv(100) == b"READY=1"
+            ctl("--no-sessiond", "list")
+
+
+service_manager()
 killed_daemon()
 with Daemon() as daemon:
     bad_clients()

@@ -143,6 +143,32 @@ def slow_watchers_are_told():
         assert dropped > 0 and heard + dropped == state("all")["met"]
 
 
+def misspellings():
+    def warnings(words):
+        said = add("t", f"{words} --action notify").stderr
+        ctl("remove-trigger", "t")
+        return said
+
+    # Of a trigger that is older than the program, the list tells.
+    add("early", "call-longer-than 1s --name handel --action notify")
+    with Process("./server") as server:
+        server.ask("1 0 x")
+        for words, warning in [
+            ("call-longer-than 1s --name handel", "no probe has matched 'handel'"),
+            ("call-longer-than 1s --name server:request", "names no function or scope"),
+            ("call-longer-than 1s --name handle --capture retval", "has 'retval' to capture"),
+            ("event-rule-matches --name server:* --capture at.z", "has 'at.z' to capture"),
+            ("event-rule-matches --name server:* --capture id[0]", "has 'id[0]' to capture"),
+        ]:
+            assert warning in warnings(words), words
+        assert warnings("call-longer-than 1s --name handle --capture text") == ""
+        assert warnings("event-rule-matches --capture at.y --capture retval") == ""
+        assert warnings("event-rule-matches --name main --capture $ctx.vtid") == ""
+    assert "warning: no probe has matched 'handel'" in ctl("list-triggers").stdout
+    start_session("s", TICK)
+    assert "no channel c" in warnings("channel-buffer-usage-ge -s s -c c -r 0.5")
+
+
 def mistakes():
     for words, cause in [
         ("event-rule-matches --action dance", "'dance' is not one of"),
@@ -172,6 +198,7 @@ with Daemon() as daemon:
         sessions_are_steered,
         buffer_usage,
         slow_watchers_are_told,
+        misspellings,
         mistakes,
     ):
         test()

@@ -10,7 +10,8 @@ extern "C" {
 typedef struct weft_notifications weft_notifications;
 
 /* Connects. All that happens after it returns is delivered. On failure it returns NULL and sets
- * errno: ENOENT if no daemon runs, EACCES if it is another user's. */
+ * errno: ENOENT if no daemon runs, EACCES if it is another user's, EBUSY if it has too many
+ * clients. */
 weft_notifications* weft_notifications_open(void);
 
 /* Waits up to `timeout_ms` for the next notification, or for ever if that is negative.

@@ -1,21 +1,10 @@
-// Checks and changes of a session's configuration, whether they come from commands or from a file.
+// The orders that change a session's configuration.
 #pragma once
 
 #include "control/messages.h"
 #include "sessions/domain.h"
 
 namespace weft::sessions {
-
-inline constexpr size_t kMaxChannels = 64;
-inline constexpr size_t kMaxRules = 4096;  // In a channel.
-inline constexpr size_t kMaxTrackedValues = 65536;
-
-// These round what must be, and add to `warnings`.
-Result<> CheckRule(const control::RuleConfig& rule, DomainDriver& driver,
-                   std::vector<std::string>& warnings);
-Result<> CheckSession(control::SessionConfig& session, const Domains& domains,
-                      std::vector<std::string>& warnings);
-Result<> CheckSnapshotOutput(const control::SnapshotOutput& output);
 
 // Edits a copy of a configuration, which the session then takes or refuses.
 class Editor {
