@@ -70,6 +70,8 @@ Result<std::string> SaveSession(const SessionConfig& session, const std::string&
   const std::string text = WriteSavedSession(session);
   if (text.size() > kMaxSavedSessionSize || !EncodeRequest({CreateSession{session}}))
     return Fail("{} is too large to be loaded again; give it fewer rules", session.name);
+  if (const auto loaded = ParseSavedSessions(text, "its file"); !loaded)
+    return Fail("{} could not be loaded again: {}", session.name, loaded.error().message);
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) return Fail("cannot create {}: {}", folder, error.message());

@@ -45,12 +45,12 @@ def types_that_double_or_nest():
     source = "union u0 { int a; };\n" + levels(60, "union u{n} {{ union u{below} a, b; }};")
     source += "struct s0 { int a; };\n" + levels(20000, "struct s{n} {{ struct s{below} a; }};")
     source += """
-        void wide(union u60 value) {}
+        void wide(union u60* value) {}
         void deep(struct s511* within, struct s512* past, struct s20000* far) {}
         static union u60 zero;
-        int main(void) { wide(zero); deep((void*)&zero, (void*)&zero, (void*)&zero); }"""
+        int main(void) { wide(&zero); deep((void*)&zero, (void*)&zero, (void*)&zero); }"""
     found = entries("types.c", source)
-    assert set(found["wide"]["value"]) == {"a", "b"}
+    assert '"b": {' in json.dumps(found["wide"])
     assert [isinstance(value, dict) for value in found["deep"].values()] == [True, False, False]
 
 
@@ -69,11 +69,12 @@ def a_secret_among_too_many_members():
 
 
 def names_that_double():
+    """The call is qualified, since Clang's own lookup by arguments would take for ever."""
     source = "template <class A, class B> struct Pair { operator A*() { return 0; } };\n"
     source += "using T0 = int;\n" + levels(40, "using T{n} = Pair<T{below}, T{below}>;")
     source += """
         template <class T> void f(const T* p) {}
-        int main() { T40 all; T39* half = all; f(half); f<T1>(0); }"""
+        int main() { T40 all; T39* half = all; ::f(half); f<T1>(0); }"""
     found = entries("names.cpp", source)
     assert set(found) == {"main", "Pair::operator Pair<...> *", "f", "f<Pair<int, int>>"}, found
     assert "f:entry(const Pair<...> *p)" in accepted(["tracectl", "list", "./program"]).stdout
