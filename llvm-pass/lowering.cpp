@@ -109,11 +109,12 @@ class SiteLowering {
     llvm::MDBuilder weights(builder_.getContext());
     if (guarded) return weights.createLikelyBranchWeights();
     // The far end of a large function is two long jumps away, and one short jump over the call is
-    // little beside the rest of its work.
+    // little beside the rest of its work. These odds keep it in line, but are not even: then
+    // the register allocator adds copies to the function for the call's sake.
     const bool in_line = frame_ == FrameSource::kDescribedHere &&
                          words_.size() <= abi::kMaxRegisterWords &&
                          site_.call->getFunction()->getInstructionCount() >= kLargeFunction;
-    return in_line ? weights.createBranchWeights(1, 1) : weights.createUnlikelyBranchWeights();
+    return in_line ? weights.createBranchWeights(1, 3) : weights.createUnlikelyBranchWeights();
   }
 
   llvm::Value* Spill(llvm::ArrayRef<llvm::Value*> words) {
