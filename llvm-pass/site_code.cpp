@@ -100,6 +100,30 @@ std::string SdtSiteText(const llvm::Function& function, const SdtProbe& probe,
          KeepAlive(function);
 }
 
+llvm::Value* BuildProbeInRegisters(llvm::IRBuilder<>& builder, const SdtProbe& probe,
+                                   llvm::Constant* flag, const SiteDialect& dialect) {
+  std::string constraints = std::string(dialect.result) + ",i,i";
+  llvm::SmallVector<llvm::Value*> operands = {
+      flag, probe.semaphore != nullptr ? probe.semaphore : builder.getInt64(0)};
+  std::string arguments;
+  for (const SdtOperand& operand : probe.operands) {
+    arguments += (arguments.empty() ? "" : " ") + std::to_string(operand.size) + "@";
+    if (operand.value == nullptr) {
+      arguments += dialect.zero;
+      continue;
+    }
+    operands.push_back(operand.value);
+    constraints += ",r";
+    arguments += "${" + std::to_string(operands.size()) + ":" + dialect.register_form + "}";
+  }
+  const std::string text =
+      SdtSiteText(*builder.GetInsertBlock()->getParent(), probe, arguments) + dialect.test;
+  llvm::CallInst* code = BuildAsm(builder, dialect.result_type, text,
+                                  constraints + ",~{memory}" + dialect.clobbers, operands);
+  code->setConvergent();  // Or the code generator copies it into the blocks before it.
+  return builder.CreateIsNotNull(code);
+}
+
 bool PassesStackArgumentsOn(const llvm::CallBase& call, unsigned integer_registers,
                             unsigned float_registers) {
   unsigned integers = 0;

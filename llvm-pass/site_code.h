@@ -89,6 +89,20 @@ void MarkMemoryOperand(llvm::CallInst& code, unsigned operand, llvm::Type* type)
 std::string SdtSiteText(const llvm::Function& function, const SdtProbe& probe,
                         const std::string& arguments);
 
+// How a 64-bit CPU's assembly says things.
+struct SiteDialect {
+  const char* test;    // Leaves in operand 0 whether the flag, which is operand 1, is set.
+  const char* result;  // The constraint of operand 0.
+  llvm::Type* result_type;
+  const char* clobbers;
+  const char* zero;
+  char register_form;  // The modifier that gives a register's full name. An operand's size governs.
+};
+
+// A Cpu::build_probe_and_test whose operands are all in registers, which every SDT tool reads.
+llvm::Value* BuildProbeInRegisters(llvm::IRBuilder<>& builder, const SdtProbe& probe,
+                                   llvm::Constant* flag, const SiteDialect& dialect);
+
 // Whether the arguments that find no register are the caller's own, which may be in place already.
 bool PassesStackArgumentsOn(const llvm::CallBase& call, unsigned integer_registers,
                             unsigned float_registers);

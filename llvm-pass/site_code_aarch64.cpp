@@ -11,29 +11,15 @@ constexpr unsigned kArgumentRegisters = 8;  // Of each of the two kinds.
 
 llvm::Value* BuildProbeAndTest(llvm::IRBuilder<>& builder, const SdtProbe& probe,
                                llvm::Constant* flag) {
-  // Operand 0 is the result, which is written after the nop and so may share a register.
-  std::string constraints = "=r,i,i";
-  llvm::SmallVector<llvm::Value*> operands = {
-      flag, probe.semaphore != nullptr ? probe.semaphore : builder.getInt64(0)};
-  std::string arguments;
-  for (const SdtOperand& operand : probe.operands) {
-    arguments += (arguments.empty() ? "" : " ") + std::to_string(operand.size) + "@";
-    if (operand.value == nullptr) {
-      arguments += "0";
-      continue;
-    }
-    operands.push_back(operand.value);
-    constraints += ",r";
-    // The size governs. libbpf knows only the registers' 64-bit names.
-    arguments += "${" + std::to_string(operands.size()) + ":x}";
-  }
-  const std::string text = SdtSiteText(*builder.GetInsertBlock()->getParent(), probe, arguments) +
-                           "adrp ${0:x}, ${1:c}\n"
-                           "ldrb ${0:w}, [${0:x}, :lo12:${1:c}]";
-  llvm::CallInst* code =
-      BuildAsm(builder, builder.getInt32Ty(), text, constraints + ",~{memory}", operands);
-  code->setConvergent();  // Or the code generator copies it into the blocks before it.
-  return builder.CreateIsNotNull(code);
+  // The result is written after the nop, and so may share a register. libbpf knows only the
+  // registers' 64-bit names.
+  return BuildProbeInRegisters(builder, probe, flag,
+                               {.test = "adrp ${0:x}, ${1:c}\nldrb ${0:w}, [${0:x}, :lo12:${1:c}]",
+                                .result = "=r",
+                                .result_type = builder.getInt32Ty(),
+                                .clobbers = "",
+                                .zero = "0",
+                                .register_form = 'x'});
 }
 
 llvm::Value* BuildSemaphoreTest(llvm::IRBuilder<>& builder, llvm::Constant* flag,

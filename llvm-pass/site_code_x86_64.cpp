@@ -9,28 +9,14 @@ namespace {
 
 llvm::Value* BuildProbeAndTest(llvm::IRBuilder<>& builder, const SdtProbe& probe,
                                llvm::Constant* flag) {
-  // Operand 0 is the result. Only registers are operands that every SDT tool reads.
-  std::string constraints = "={@ccne},i,i";
-  llvm::SmallVector<llvm::Value*> operands = {
-      flag, probe.semaphore != nullptr ? probe.semaphore : builder.getInt64(0)};
-  std::string arguments;
-  for (const SdtOperand& operand : probe.operands) {
-    arguments += (arguments.empty() ? "" : " ") + std::to_string(operand.size) + "@";
-    if (operand.value == nullptr) {
-      arguments += "$$0";
-      continue;
-    }
-    operands.push_back(operand.value);
-    constraints += ",r";
-    // The size governs. Every tool knows the registers' full names, but not all the narrow ones.
-    arguments += "${" + std::to_string(operands.size()) + ":q}";
-  }
-  const std::string text = SdtSiteText(*builder.GetInsertBlock()->getParent(), probe, arguments) +
-                           "cmpb $$0, ${1:c}(%rip)";
-  llvm::CallInst* code =
-      BuildAsm(builder, builder.getInt8Ty(), text, constraints + ",~{memory},~{flags}", operands);
-  code->setConvergent();  // Or the code generator copies it into the blocks before it.
-  return builder.CreateIsNotNull(code);
+  // Every tool knows the registers' full names, but not all the narrow ones.
+  return BuildProbeInRegisters(builder, probe, flag,
+                               {.test = "cmpb $$0, ${1:c}(%rip)",
+                                .result = "={@ccne}",
+                                .result_type = builder.getInt8Ty(),
+                                .clobbers = ",~{flags}",
+                                .zero = "$$0",
+                                .register_form = 'q'});
 }
 
 llvm::Value* BuildSemaphoreTest(llvm::IRBuilder<>& builder, llvm::Constant* flag,

@@ -1,5 +1,6 @@
 set(sources
-  checked_reader.cpp clock.cpp daemons.cpp election.cpp known_memory.cpp lifecycle.cpp modules.cpp
+  checked_reader.cpp clock.cpp daemons.cpp delivery.cpp election.cpp known_memory.cpp
+  lifecycle.cpp modules.cpp
   notify.cpp offer.cpp offer_socket.cpp plan_runner.cpp record.cpp shared_file.cpp slots.cpp
   contexts.cpp filter_runner.cpp operand_loader.cpp vdso.cpp
   ../hw-stm/writer/model_port.cpp ../hw-stm/writer/ports.cpp ../hw-stm/writer/writer.cpp)

@@ -64,7 +64,7 @@ inline uint32_t CurrentCpu(intptr_t rseq_offset) {
 [[gnu::always_inline]] inline bool ApplyOnCpu(intptr_t rseq_offset, uint32_t cpu,
                                               const uint32_t& stamp, const ring::Change& change) {
   asm volatile goto(
-      ".pushsection .data.rel.ro.weft_rseq, \"aw\"\n"
+      ".pushsection .data.rel.ro.weft_rseq, \"aw?\", %%progbits\n"
       ".balign 32\n"
       "9: .long 0, 0\n"
       "   .quad 1f, 4f - 1f, 5f\n"
@@ -109,7 +109,7 @@ failed:
                                                      uint64_t size) {
   uint64_t left = size;
   asm volatile(
-      ".pushsection .data.rel.ro.weft_rseq, \"aw\"\n"
+      ".pushsection .data.rel.ro.weft_rseq, \"aw?\", %%progbits\n"
       ".balign 32\n"
       "9: .long 0, 0\n"
       "   .quad 1f, 4f - 1f, 5f\n"

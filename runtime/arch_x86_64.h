@@ -58,7 +58,7 @@ inline uint32_t CurrentCpu(intptr_t rseq_offset) {
 [[gnu::always_inline]] inline bool ApplyOnCpu(intptr_t rseq_offset, uint32_t cpu,
                                               const uint32_t& stamp, const ring::Change& change) {
   asm volatile goto(
-      ".pushsection .data.rel.ro.weft_rseq, \"aw\"\n"
+      ".pushsection .data.rel.ro.weft_rseq, \"aw?\", %%progbits\n"
       ".balign 32\n"
       "9: .long 0, 0\n"
       "   .quad 1f, 4f - 1f, 5f\n"
@@ -83,7 +83,7 @@ inline uint32_t CurrentCpu(intptr_t rseq_offset) {
       "   jb 2b\n"
       "3: mov %[value], (%[word])\n"
       "4:\n"
-      ".pushsection .text.weft_abort, \"ax\"\n"
+      ".pushsection .text.weft_abort, \"ax?\", %%progbits\n"
       "   .byte 0x0f, 0xb9, 0x3d\n"  // With the signature, an instruction that traps.
       "   .long %c[signature]\n"
       "5: jmp %l[failed]\n"
@@ -109,7 +109,7 @@ failed:
   register long mask_size asm("r10") = 8;
   uint64_t left = size;
   asm volatile(
-      ".pushsection .data.rel.ro.weft_rseq, \"aw\"\n"
+      ".pushsection .data.rel.ro.weft_rseq, \"aw?\", %%progbits\n"
       ".balign 32\n"
       "9: .long 0, 0\n"
       "   .quad 1f, 4f - 1f, 5f\n"
@@ -127,7 +127,7 @@ failed:
       "   sub $8, %[left]\n"
       "   jnz 2b\n"
       "4: movq $0, %%fs:%c[cs](%[rseq])\n"  // Or an interrupted check would take it for its own.
-      ".pushsection .text.weft_abort, \"ax\"\n"
+      ".pushsection .text.weft_abort, \"ax?\", %%progbits\n"
       "   .byte 0x0f, 0xb9, 0x3d\n"
       "   .long %c[signature]\n"
       "5: jmp 4b\n"

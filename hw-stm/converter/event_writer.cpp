@@ -7,7 +7,7 @@
 #include "abi/record_contexts.h"
 #include "converter/record_parser.h"
 #include "recording/record_contexts.h"
-#include "recording/ring_drain.h"
+#include "recording/probe_directory.h"
 #include "schema/context_layout.h"
 #include "schema/event_layout.h"
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
 
 #include "probes/lttng_format.h"
+#include "probes/read_steps.h"
 
 namespace weft::probes {
 namespace {
@@ -16,8 +16,6 @@ using Kind = Operation::Kind;
 
 constexpr uint32_t kMaxObjectBytes = 512;
 constexpr uint32_t kMaxText = 256;
-constexpr uint32_t kMaxElementText = 64;
-constexpr uint32_t kMaxWrittenBytes = 1024;  // Of a hand-written event's own text or array.
 constexpr uint32_t kMaxListElements = 8;
 constexpr uint32_t kMaxArrayElements = 16;
 constexpr int kMaxNesting = 10;
@@ -97,17 +95,11 @@ class Builder {
       AddUniquely(format.fields, {argument.name, argument.type_name, std::move(built.type)});
       Append(format.operations, std::move(built.operation));
     }
-    Schedule(format);
+    steps_.Schedule(format);
     return format;
   }
 
  private:
-  struct Step {
-    abi::ReadStep read;
-    int level;
-    bool is_text;
-  };
-
   static Built Placeholder(ValueKind kind) {
     return {{.kind = kind}, {.kind = Kind::kPlaceholder}};
   }
@@ -129,26 +121,9 @@ class Builder {
     return BuildValue(type, context);
   }
 
-  // Returns the source that the step's result will be.
   uint32_t AddStep(ReadKind kind, const Context& context, uint32_t limit, bool is_text) {
-    const uint32_t source = context.at.source;
-    steps_.push_back({{.kind = kind,
-                       .options = static_cast<uint8_t>(context.vouched ? abi::kVouched : 0),
-                       .source = static_cast<uint16_t>(source),
-                       .pointer_offset = static_cast<uint16_t>(context.at.offset),
-                       .limit = static_cast<uint16_t>(limit),
-                       .element_size = 1},
-                      source == 0 ? 0 : steps_[source - 1].level + 1,
-                      is_text});
-    Use(context.at, pointer_size_);
-    return steps_.size();
-  }
-  // An object is read only as far as it is shown.
-  void Use(Location at, uint32_t size) {
-    if (at.source == 0) return;
-    abi::ReadStep& read = steps_[at.source - 1].read;
-    if (read.kind == ReadKind::kObject)
-      read.limit = std::max<uint32_t>(read.limit, at.offset + size);
+    steps_.Use(context.at, pointer_size_);
+    return steps_.Add(kind, context.at, context.vouched, limit, is_text);
   }
   static uint32_t TextLimit(const Context& context) {
     if (context.in_list) return kMaxElementText;
@@ -179,7 +154,7 @@ class Builder {
         return BuildShortString(type, context);
       case TypeKind::kOptional:
         if (type.second >= type.size) break;
-        Use(context.at + type.second, 1);
+        steps_.Use(context.at + type.second, 1);
         return Wrap(ValueKind::kOptional,
                     {.kind = Kind::kOptional, .at = context.at, .second = type.second},
                     BuildValue(table_.TypeOf(type.element), context.Inside(type.first)));
@@ -241,7 +216,7 @@ class Builder {
                          .count = std::min(bit_width, 8 * type.size),
                          .second = first_bit};
     }
-    Use(context.at, bytes);
+    steps_.Use(context.at, bytes);
     return built;
   }
 
@@ -314,7 +289,7 @@ class Builder {
       const auto size =
           static_cast<uint32_t>(std::min<uint64_t>({type.count, context.room, kMaxText}));
       budget_ -= static_cast<int>(size / 16);
-      Use(context.at, size);
+      steps_.Use(context.at, size);
       return {{.kind = ValueKind::kText},
               {.kind = Kind::kArrayText, .at = context.at, .size = size, .count = type.count}};
     }
@@ -344,8 +319,8 @@ class Builder {
         pointee,
         {{source, 0}, kMaxObjectBytes, context.nesting + 1, vouches_within, context.in_list});
     // An empty class, or a value that is not shown.
-    if (is_reference && steps_[source - 1].read.limit == 0) return inner;
-    steps_[source - 1].read.limit = std::max<uint16_t>(1, steps_[source - 1].read.limit);
+    if (is_reference && steps_[source].limit == 0) return inner;
+    steps_[source].limit = std::max<uint16_t>(1, steps_[source].limit);
     return Wrap(is_reference ? ValueKind::kReference : ValueKind::kPointer,
                 {.kind = is_reference ? Kind::kReference : Kind::kPointer,
                  .at = context.at,
@@ -360,7 +335,7 @@ class Builder {
     const auto use = static_cast<PointerUse>(type.detail);
     const abi::Type& pointee = table_.TypeOf(type.element);
     if (type.element == 0 || (use == PointerUse::kPlain && deref_ != Deref::kAll)) {
-      Use(context.at, pointer_size_);
+      steps_.Use(context.at, pointer_size_);
       Operation copy{.kind = Kind::kCopy, .at = context.at, .size = 8};
       if (pointer_size_ < 8) copy = {.kind = Kind::kBits, .at = context.at, .size = 8, .count = 32};
       return {{.kind = ValueKind::kAddress, .size = 8}, std::move(copy)};
@@ -376,8 +351,8 @@ class Builder {
     const uint32_t source =
         AddStep(use == PointerUse::kBoundedText ? ReadKind::kTextUpTo : ReadKind::kText, context,
                 sized ? type.count : limit, !sized);
-    steps_.back().read.extent_offset = context.at.offset + 8;
-    if (sized) steps_.back().read.options |= abi::kEndsAtLimit;
+    steps_[source].extent_offset = context.at.offset + 8;
+    if (sized) steps_[source].options |= abi::kEndsAtLimit;
     return {{.kind = ValueKind::kText}, {.kind = Kind::kText, .at = context.at, .target = source}};
   }
 
@@ -399,15 +374,16 @@ class Builder {
                         .count = type.count,
                         .second = (outer.at + type.second).offset,
                         .stride = type.stride};
-    steps_.back().read.extent_offset = operation.second;
-    steps_.back().read.element_size = type.stride;
-    Use(outer.at + type.second, pointer_size_);
+    steps_[source].extent_offset = operation.second;
+    steps_[source].element_size = type.stride;
+    steps_.Use(outer.at + type.second, pointer_size_);
 
     const uint64_t most = extent == abi::Extent::kFixed ? type.count : UINT64_MAX;
     if (type.is_text) {
-      Use(outer.at, type.size);  // A short string is in its object, and then needs no second read.
+      steps_.Use(outer.at,
+                 type.size);  // A short string is in its object, and then needs no second read.
       budget_ -= static_cast<int>(TextLimit(context) / 32);
-      steps_.back().read.limit = std::min<uint64_t>(most, TextLimit(context));
+      steps_[source].limit = std::min<uint64_t>(most, TextLimit(context));
       return {{.kind = ValueKind::kText}, std::move(operation)};
     }
     operation.kind = Kind::kList;
@@ -423,7 +399,7 @@ class Builder {
       count = std::min<uint64_t>(outer.vouched ? most : wanted, room / type.stride);
     }
     operation.size = std::min<uint64_t>(type.stride, room);
-    steps_[source - 1].read.limit = count * operation.size;
+    steps_[source].limit = count * operation.size;
     return {{.kind = ValueKind::kList, .members = {{.type = std::move(element)}}},
             std::move(operation)};
   }
@@ -434,7 +410,7 @@ class Builder {
     context.vouched = outer.vouched;
     budget_ -= static_cast<int>(TextLimit(context) / 32);
     const uint32_t source = AddStep(ReadKind::kCounted, context, TextLimit(context), true);
-    abi::ReadStep& read = steps_.back().read;
+    abi::ReadStep& read = steps_[source];
     read.options |= abi::kGuarded;
     read.guard_offset = outer.at.offset;
     read.extent_offset = outer.at.offset + pointer_size_;
@@ -442,45 +418,11 @@ class Builder {
             {.kind = Kind::kShortString, .at = outer.at, .target = source}};
   }
 
-  // Orders the steps by depth, and keeps those that fit. Texts get shorter before any is left out.
-  void Schedule(EventFormat& format) {
-    const auto total = [&] {
-      return std::accumulate(
-          steps_.begin(), steps_.end(), uint64_t{0},
-          [](uint64_t sum, const Step& step) { return sum + abi::StepBytes(step.read); });
-    };
-    for (uint16_t limit = kMaxWrittenBytes / 2;
-         limit >= kMaxElementText && total() > abi::kMaxReadBytes; limit /= 2) {
-      for (Step& step : steps_) {
-        if (step.is_text) step.read.limit = std::min(step.read.limit, limit);
-      }
-    }
-    std::vector<uint32_t> order(steps_.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::sort(order, {}, [&](uint32_t i) { return std::pair(steps_[i].level, i); });
-
-    format.source_places.assign(steps_.size() + 1, EventFormat::kNotRead);
-    format.source_places[0] = 0;
-    uint32_t bytes = 0;
-    for (const uint32_t i : order) {
-      abi::ReadStep read = steps_[i].read;
-      read.source = format.source_places[read.source];
-      if (read.limit == 0 || read.source == EventFormat::kNotRead ||
-          format.steps.size() == abi::kMaxReadSteps ||
-          bytes + abi::StepBytes(read) > abi::kMaxReadBytes) {
-        continue;
-      }
-      bytes += abi::StepBytes(read);
-      format.steps.push_back(read);
-      format.source_places[i + 1] = format.steps.size();
-    }
-  }
-
   const ProbeTable& table_;
   Deref deref_;
   uint32_t pointer_size_;
   int budget_ = 0;  // Values left for the field being built.
-  std::vector<Step> steps_;
+  ReadSteps steps_;
 };
 
 }  // namespace

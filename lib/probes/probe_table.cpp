@@ -75,10 +75,8 @@ Result<ProbeTable> ProbeTable::Parse(const ModuleImage& image) {
       abi::Type type;
       ok = abi::Decoder::Decode(body, type);
       table.types_.emplace(type.key, std::move(type));
-
     } else if (ok && header.kind == abi::EntryKind::kProbeGroup) {
       abi::ProbeGroup& group = table.groups_.emplace_back();
-
       ok = abi::Decoder::Decode(body, group) && IsValid(group) &&
            first + group.probes.size() <= image.flag_count;
       first_flags.push_back(first);

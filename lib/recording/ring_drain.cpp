@@ -1,12 +1,10 @@
 #include "recording/ring_drain.h"
 
 #include <algorithm>
-#include <array>
-#include <sstream>
 
 #include "abi/record.h"
 #include "abi/shared_word.h"
-#include "base/file.h"
+#include "recording/plain_records.h"
 #include "recording/record_contexts.h"
 #include "schema/context_layout.h"
 #include "schema/event_layout.h"
@@ -14,22 +12,7 @@
 namespace weft::recording {
 namespace {
 
-constexpr size_t kPrefixWords = sizeof(abi::RecordPrefix) / 8;
-constexpr uint8_t kTailReturnSize = sizeof(bool) + sizeof(uint32_t);
-constexpr size_t kMaxNotices = 100;
 constexpr uint64_t kMaxClockJitter = 1'000'000;
-// A function's entry site is within its prologue's length of its address.
-constexpr int64_t kMaxPrologue = 512;
-
-// What the process's time namespace adds to CLOCK_MONOTONIC.
-uint64_t MonotonicOffset(const std::string& process) {
-  std::istringstream words(ReadFile("/proc/" + process + "/timens_offsets").value_or(""));
-  std::string clock;
-  int64_t seconds = 0;
-  uint64_t nanos = 0;
-  words >> clock >> seconds >> nanos;
-  return static_cast<uint64_t>(seconds) * 1'000'000'000 + nanos;
-}
 
 // Returns the end of the event's fields, or null if the payload is not one of this probe's.
 [[gnu::always_inline]] inline uint8_t* EncodeFields(const ProbeCodec& codec, ProbeCodec::Form form,
@@ -68,148 +51,7 @@ uint64_t MonotonicOffset(const std::string& process) {
                       payload.size(), directory, pipeline, out);
 }
 
-// How to encode a record whose fields are just its words.
-struct alignas(32) PlainProbe {
-  uint64_t header = 0;
-  uint32_t frame_shift = 0;
-  uint16_t class_id = 0;
-  bool is_tail_return = false;
-  // Where each word goes, and then the event's size. Words that it lacks go to its end.
-  uint8_t offsets[abi::kMaxRegisterWords + 1] = {};
-};
-
-// The headers that a chunk has shown to be right, of such probes. Most records are those, and
-// comparing a header takes the place of checking it and finding its codec.
-class PlainProbes {
- public:
-  PlainProbes() { known_[0].header = abi::RecordHeader(1, 0); }  // No header that leads here.
-
-  void Add(uint64_t header, const ProbeCodec& codec) {
-    const bool is_tail_return = codec.form == ProbeCodec::Form::kTailReturn;
-    if ((codec.form != ProbeCodec::Form::kWords && !is_tail_return) ||
-        codec.class_id >= kExtendedEventId) {
-      return;
-    }
-    PlainProbe& probe = known_[abi::RecordId(header) % known_.size()];
-    probe = {header, codec.frame_shift, static_cast<uint16_t>(codec.class_id), is_tail_return};
-    probe.offsets[0] = kShortEventHeaderSize;
-    for (uint32_t i = 0; i < abi::kMaxRegisterWords; ++i) {
-      const uint8_t size = is_tail_return ? (i == 0 ? kTailReturnSize : 0) : codec.sizes[i];
-      probe.offsets[i + 1] = probe.offsets[i] + size;
-    }
-  }
-
-  const PlainProbe* Find(uint64_t header) const {
-    const PlainProbe& probe = known_[abi::RecordId(header) % known_.size()];
-    return probe.header == header ? &probe : nullptr;
-  }
-
- private:
-  std::array<PlainProbe, 512> known_;
-};
-
-// Where encoding has got to.
-struct Progress {
-  const uint64_t* in;
-  uint8_t* out;
-  uint64_t last_time;
-  uint32_t left;
-};
-
-// Encodes the next records for as long as nothing is unusual: they are plain, of the thread `tid`,
-// and soon after each other within `segment`. Each starts before `last`, and has room there.
-[[gnu::noinline]] void EncodeRun(const PlainProbes& plain, const uint64_t* last,
-                                 const uint8_t* full, ClockMap::Segment segment, uint32_t tid,
-                                 Progress& progress) {
-  auto [in, out, last_time, left] = progress;
-  while (left > 0 && out < full && in < last) {
-    __builtin_prefetch(in + 128);
-    const uint64_t ticks = abi::LoadRelaxed(in[0]);
-    const uint64_t place = abi::LoadRelaxed(in[1]);
-    const uint64_t header = abi::LoadRelaxed(in[2]);
-    const PlainProbe* probe = plain.Find(header);
-    const uint64_t time = segment.ToNanos(ticks);
-    if (probe == nullptr || static_cast<uint32_t>(place) != tid || !segment.Holds(ticks) ||
-        time - last_time - 1 >= UINT32_MAX) [[unlikely]] {
-      break;
-    }
-    // A callee that is given by its key is negative. Its low half follows a `true`.
-    const uint64_t first = abi::LoadRelaxed(in[kPrefixWords]);
-    if ((static_cast<uint64_t>(probe->is_tail_return) & ~first >> 63) != 0) [[unlikely]]
-      break;
-    StoreUnchecked(
-        StoreUnchecked(
-            StoreUnchecked(StoreUnchecked(out, probe->class_id), static_cast<uint32_t>(time)), tid),
-        static_cast<uint32_t>((place >> 32) + probe->frame_shift));
-    // Every word that a record could have: a loop over those that it has is mispredicted.
-    StoreUnchecked(out + kShortEventHeaderSize, probe->is_tail_return ? first << 8 | 1 : first);
-#pragma GCC unroll 8
-    for (uint32_t i = 1; i < abi::kMaxRegisterWords; ++i)
-      StoreUnchecked(out + probe->offsets[i], abi::LoadRelaxed(in[kPrefixWords + i]));
-    out += probe->offsets[abi::kMaxRegisterWords];
-    in += kPrefixWords + abi::RecordPayloadSize(header) / 8;
-    last_time = time;
-    --left;
-  }
-  progress = {in, out, last_time, left};
-}
-
 }  // namespace
-
-void Pipeline::Notice(const std::string& text) {
-  if (notices.size() > kMaxNotices || notices.contains(text)) return;
-  const std::string said =
-      notices.size() < kMaxNotices ? text : "there are more such notices, which are left out";
-  notices.insert(text);
-  (void)sink.AddNotice(said);  // A sink that fails goes on failing.
-  options.on_notice(said);
-}
-
-uint32_t SymbolKeyAt(std::span<const probes::ModuleImage::Entry> entries, int64_t address) {
-  const auto next =
-      std::ranges::lower_bound(entries, address, {}, &probes::ModuleImage::Entry::address);
-  return next != entries.end() && next->address - kMaxPrologue < address ? next->symbol_key : 0;
-}
-
-ProbeDirectory::ProbeDirectory(const Options& options, pid_t pid)
-    : options_(options),
-      pid_(pid),
-      monotonic_offset_(MonotonicOffset(std::to_string(pid)) - MonotonicOffset("self")) {}
-
-void ProbeDirectory::Add(Module& module, uint32_t first_id, uint64_t flags_address,
-                         uint32_t table_index) {
-  const size_t first = first_id / abi::kIdsPerPage;
-  const size_t count = (module.flags.size() + abi::kIdsPerPage - 1) / abi::kIdsPerPage;
-  pages_.resize(std::max(pages_.size(), first + count));
-  for (size_t i = 0; i < count; ++i)
-    pages_[first + i] = {&module.codecs[i * abi::kIdsPerPage], module.shared_from_this()};
-  loaded_.resize(std::max<size_t>(loaded_.size(), table_index + 1));
-  loaded_[table_index] = {&module, flags_address};
-}
-
-void ProbeDirectory::LookAtCode() {
-  if (!options_.contexts.Has(ContextType::kCallstackUser)) return;
-  if (stacks_ == nullptr) stacks_ = options_.module_finder->OpenStacks(pid_);
-  if (stacks_ != nullptr) stacks_->Refresh();
-}
-
-const ProbeCodec* ProbeDirectory::FindFirst(uint32_t id, Pipeline& pipeline) {
-  if (id / abi::kIdsPerPage >= pages_.size()) return nullptr;
-  const Page& page = pages_[id / abi::kIdsPerPage];
-  if (page.module == nullptr) return nullptr;
-  const size_t flag = page.codecs - page.module->codecs.data() + id % abi::kIdsPerPage;
-  return pipeline.catalog.MakeCodec(*page.module, flag, pipeline.declarations);
-}
-
-uint32_t ProbeDirectory::CalleeKey(uint64_t word) const {
-  if (static_cast<int64_t>(word) < 0) return static_cast<uint32_t>(word);
-  for (const Loaded& loaded : loaded_) {
-    if (loaded.module == nullptr) continue;
-    const auto address = static_cast<int64_t>(word - loaded.flags_address);
-    if (const uint32_t key = SymbolKeyAt(loaded.module->entries, address)) return key;
-  }
-  return 0;
-}
 
 void RingDrain::ReportGap(Pipeline& pipeline, uint64_t end_time) {
   const uint64_t begin_time = std::max(last_time_, std::min(flush_time_, end_time));
