@@ -63,7 +63,8 @@ abi::TypeKey TypeTable::Add(abi::Type type) {
 // The levels of classes within it. Above kMaxNesting if that takes more than `room` to find out.
 int TypeTable::Nesting(clang::QualType type, int room) {
   const clang::RecordDecl* record = type->getBaseElementTypeUnsafe()->getAsRecordDecl();
-  if (record == nullptr || (record = record->getDefinition()) == nullptr) return 0;
+  if (record != nullptr) record = record->getDefinition();
+  if (record == nullptr) return 0;
   if (const int known = nestings_.lookup(record)) return known;
   if (room == 0) return kMaxNesting + 1;
   int inner = 0;
