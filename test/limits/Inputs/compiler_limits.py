@@ -63,7 +63,9 @@ def a_secret_among_too_many_members():
         struct Long {{ {members} WEFT_SECRET int pin; }};
         union Over {{ struct Long whole; struct {{ char skipped[280]; int last; }} parts; }};
         void f(union Many many, union Over over) {{}}
-        int main(void) {{ f((union Many){{.pin = 31337}}, (union Over){{.whole.pin = 31337}}); }}""",
+        int main(void) {{
+          f((union Many){{.pin = 31337}}, (union Over){{.whole.pin = 31337}});
+        }}""",
     )
     assert "m64" in found["f"]["many"] and "31337" not in json.dumps(found)
 
