@@ -1,5 +1,6 @@
-// All that attaching needs to know of the CPU. One file for each architecture defines it, and
-// bpf_registers.h has the few lines that the BPF program needs.
+// All that attaching needs to know of the CPU. Each architecture defines it in three files, for
+// instructions, the calling convention and SDT probes. bpf_registers.h has the few lines that the
+// BPF program needs.
 #pragma once
 
 #include <cstdint>
@@ -47,10 +48,9 @@ struct Machine {
   Register saved_registers;  // How many words the kernel saves.
   int64_t entry_cfa;         // The CFA less the stack pointer, on entry and on return.
   int64_t red_zone;          // Bytes below the stack pointer that signal handlers leave alone.
-  bool is_char_signed;       //
-  bool has_x87;              // Whether long double is that, and not binary128.
-  RegisterSet arguments;     // What can hold one, or the address of a result.
-  RegisterSet call_loses;    //
+  bool is_char_signed;
+  bool has_x87;           // Whether long double is that, and not binary128.
+  RegisterSet arguments;  // What can hold one, or the address of a result.
   std::span<const Register> system_call_arguments;
   Register system_call_result;
   // The members of the kernel's task_struct that lead to the thread pointer.

@@ -1,26 +1,13 @@
-#include <elf.h>
+// A64 instructions.
 
-#include <algorithm>
 #include <bit>
-#include <charconv>
-#include <set>
 
-#include "isa/isa.h"
+#include "isa/aarch64_registers.h"
 
 namespace weft::isa {
 namespace {
 
-// As in the kernel's pt_regs, which starts with x0 to x30.
-enum : Register { kResultAddress = 8, kLink = 30, kSp = 31, kPc = 32 };
-constexpr unsigned kArgumentRegisters = 8;  // Of each of the two kinds.
-constexpr Register kSystemCallArguments[] = {0, 1, 2, 3, 4, 5};
-constexpr const char* kThreadPointerPath[] = {"thread", "uw", "tp_value"};
 constexpr uint32_t kSize = 4;
-
-// kZero for one that is not tracked.
-Register Vector(uint32_t number) {
-  return kFirstVector + number < kRegisterCount ? kFirstVector + number : kZero;
-}
 
 Condition TruthTable(unsigned code) {
   Condition table = 0;
@@ -366,124 +353,7 @@ std::optional<uint64_t> PageOf(uint32_t word, uint64_t address) {
   return (address & ~uint64_t{0xfff}) + pages * 4096;
 }
 
-// ---- The procedure call standard
-
-struct Classified {
-  enum { kGeneral, kVectors, kMemory, kInDoubt } where;
-  uint32_t count = 0;  // Of registers.
-};
-
-Classified Classify(const Layout& type) {
-  using Kind = Layout::Kind;
-  if (type.is_by_reference) return {Classified::kMemory};
-  // Compilers differ over classes that are large but empty.
-  if (!type.is_known || (type.leaves.empty() && type.size > 8)) return {Classified::kInDoubt};
-  if (!type.leaves.empty() && type.size <= kMaxLayoutSize) {
-    // Up to four floats or short vectors of one type, and nothing else, take a register each.
-    const Layout::Leaf& first = type.leaves[0];
-    const bool is_short = first.kind == Kind::kFloat ||
-                          (first.kind == Kind::kVector && (first.size == 8 || first.size == 16));
-    std::set<uint64_t> offsets;
-    bool is_uniform = is_short;
-    for (const Layout::Leaf& leaf : type.leaves) {
-      is_uniform &= leaf.kind == first.kind && leaf.size == first.size;
-      offsets.insert(leaf.offset);
-    }
-    if (is_uniform && offsets.size() <= 4 && offsets.size() * first.size == type.size) {
-      if (type.is_irregular && type.is_aggregate) return {Classified::kInDoubt};
-      return {Classified::kVectors, static_cast<uint32_t>(offsets.size())};
-    }
-    if (first.kind == Kind::kVector && first.size < 8 && !type.is_aggregate)
-      return {Classified::kInDoubt};
-  }
-  if (type.size > 16) return {Classified::kMemory};
-  return {Classified::kGeneral, static_cast<uint32_t>((type.size + 7) / 8)};
-}
-
-Placement InRegisters(const Classified& classified, uint64_t size, unsigned first) {
-  const bool in_vectors = classified.where == Classified::kVectors;
-  const uint32_t part = in_vectors ? size / classified.count : 8;
-  Placement placement;
-  for (uint32_t i = 0; i < classified.count; ++i) {
-    placement.pieces.push_back(
-        {part * i,
-         std::min<uint32_t>(size - part * i, part),
-         {.base = in_vectors ? Vector(first + i) : static_cast<Register>(first + i)}});
-  }
-  return placement;
-}
-
-// ---- Operands, from which the spaces are gone
-
-std::optional<int64_t> ParseNumber(std::string_view text) {
-  if (text.starts_with('#')) text.remove_prefix(1);
-  const bool is_negative = text.starts_with('-');
-  if (is_negative || text.starts_with('+')) text.remove_prefix(1);
-  const bool is_hex = text.starts_with("0x");
-  uint64_t value = 0;
-  const char* end = text.data() + text.size();
-  const auto parsed = std::from_chars(text.data() + (is_hex ? 2 : 0), end, value, is_hex ? 16 : 10);
-  if (parsed.ec != std::errc() || parsed.ptr != end) return std::nullopt;
-  return static_cast<int64_t>(is_negative ? -value : value);
-}
-
-std::optional<Register> ParseRegister(std::string_view text) {
-  if (text == "sp") return kSp;
-  if (text == "xzr" || text == "wzr") return kZero;
-  if (text.size() < 2 || text.find_first_not_of("0123456789", 1) != std::string_view::npos)
-    return std::nullopt;
-  const uint64_t number = ParseNumber(text.substr(1)).value_or(-1);
-  if ((text[0] == 'x' || text[0] == 'w') && number <= kLink) return number;
-  const bool is_vector = std::string_view("vqdshb").find(text[0]) != std::string_view::npos;
-  if (is_vector && number < 32 && Vector(number) != kZero) return Vector(number);
-  return std::nullopt;
-}
-
-// A number, or the low bits of SYMBOL or SYMBOL+NUMBER.
-std::optional<int64_t> ParseOffset(std::string_view text, const SymbolLookup& find) {
-  constexpr std::string_view kLowBits = ":lo12:";
-  if (text.starts_with('#')) text.remove_prefix(1);
-  if (!text.starts_with(kLowBits)) return ParseNumber(text);
-  text.remove_prefix(kLowBits.size());
-  const size_t sign = text.find_first_of("+-");
-  const std::optional<int64_t> symbol = find(text.substr(0, sign), false);
-  const std::optional<int64_t> more =
-      sign == std::string_view::npos ? 0 : ParseNumber(text.substr(sign));
-  if (!symbol || !more) return std::nullopt;
-  return (static_cast<uint64_t>(*symbol) + *more) & 0xfff;
-}
-
-std::string_view TakePart(std::string_view& text) {
-  const std::string_view part = text.substr(0, text.find(','));
-  text.remove_prefix(std::min(text.size(), part.size() + 1));
-  return part;
-}
-
 }  // namespace
-
-const Machine kMachine = {
-    .elf_machine = EM_AARCH64,
-    .name = "AArch64",
-    .stack_pointer = kSp,
-    .program_counter = kPc,
-    .frame_pointer = 29,
-    .link_register = kLink,
-    .saved_registers = 34,
-    .entry_cfa = 0,
-    .red_zone = 0,
-    .is_char_signed = false,
-    .has_x87 = false,
-    .arguments = (Only(kResultAddress + 1) - 1) | RegisterSet{0xff} << kFirstVector,
-    .call_loses = (Only(19) - 1) | Only(kLink) | RegisterSet{0xff} << kFirstVector,
-    .system_call_arguments = kSystemCallArguments,
-    .system_call_result = 0,
-    .thread_pointer_path = kThreadPointerPath};
-
-std::optional<Register> FromDwarf(unsigned number) {
-  if (number <= kPc) return number;
-  if (number >= 64 && number < 96 && Vector(number - 64) != kZero) return Vector(number - 64);
-  return std::nullopt;
-}
 
 std::optional<Instruction> Decode(Bytes code, uint64_t address) {
   if (code.size() < kSize || address % kSize != 0) return std::nullopt;
@@ -522,84 +392,6 @@ void FindCalls(Bytes code, uint64_t address, const std::function<void(uint64_t, 
     if (WordAt(code, i) >> 26 == 0x25)
       found(*Decode(code.subspan(i), address + i)->target, address + i + kSize);
   }
-}
-
-uint64_t CheaperSdtSite(Bytes /*code*/) { return 0; }
-
-// Unnamed bit-fields leave gaps, with which a type is no aggregate of floats whoever compiles it. A
-// result in memory is not placed: its address comes in x8, which need not last until the return.
-CallPlacement PlaceCall(std::span<const Layout> parameters, const Layout& result,
-                        bool /*hidden_bit_fields*/) {
-  CallPlacement call;
-  if (const Classified returned = Classify(result); returned.count != 0)
-    call.result = InRegisters(returned, result.size, 0);
-
-  unsigned used[2] = {};
-  uint64_t stack = 0;
-  bool is_stack_known = true;
-  const Layout address{.size = 8, .leaves = {{0, 8, Layout::Kind::kInteger}}};
-  for (const Layout& parameter : parameters) {
-    const bool by_address = Classify(parameter).where == Classified::kMemory;
-    const Layout& type = by_address ? address : parameter;
-    const Classified classified = Classify(type);
-    if (classified.where == Classified::kInDoubt) break;
-    // What counts for a struct is the alignment of its members, which packing lowers unseen.
-    const bool has_wide_leaf =
-        std::ranges::any_of(type.leaves, [](auto& leaf) { return leaf.size == 16; });
-    const bool may_be_wide = has_wide_leaf || (type.is_aggregate && type.alignment >= 16);
-    unsigned& next = used[classified.where];
-    if (classified.where == Classified::kGeneral && classified.count == 2 && may_be_wide &&
-        next % 2 != 0) {
-      if (type.is_aggregate && next + 1 < kArgumentRegisters) break;
-      ++next;
-    }
-    Placement placement;
-    if (next + classified.count <= kArgumentRegisters) {
-      placement = InRegisters(classified, type.size, next);
-      next += classified.count;
-    } else {
-      next = kArgumentRegisters;
-      if (may_be_wide && stack % 16 != 0) {
-        is_stack_known &= !type.is_aggregate;
-        stack += 8;
-      }
-      if (is_stack_known) {
-        placement.pieces = {
-            {0,
-             static_cast<uint32_t>(type.size),
-             {.in_memory = true, .base = kSp, .offset = static_cast<int64_t>(stack)}}};
-      }
-      stack += (type.size + 7) / 8 * 8;
-    }
-    placement.is_by_address = by_address;
-    call.parameters.push_back(std::move(placement));
-  }
-  return call;
-}
-
-std::optional<Operand> ParseOperand(std::string_view text, uint64_t /*site*/,
-                                    const SymbolLookup& find) {
-  if (const std::optional<int64_t> value = ParseNumber(text)) return Operand{.offset = *value};
-  if (const std::optional<Register> one = ParseRegister(text)) return Operand{.base = *one};
-  if (text.size() < 2 || !text.starts_with('[') || !text.ends_with(']')) return std::nullopt;
-  text = text.substr(1, text.size() - 2);
-  const std::optional<Register> base = ParseRegister(TakePart(text));
-  if (!base || *base > kSp) return std::nullopt;
-  Operand operand{.in_memory = true, .base = *base};
-  const std::string_view second = TakePart(text);
-  if (const std::optional<Register> index = ParseRegister(second); index && second[0] == 'x') {
-    const uint64_t shift = text.empty()              ? 0
-                           : text.starts_with("lsl") ? ParseNumber(text.substr(3)).value_or(-1)
-                                                     : -1;
-    if (shift > 3) return std::nullopt;
-    operand.index = *index;
-    operand.scale = 1 << shift;
-    return operand;
-  }
-  const std::optional<int64_t> offset = second.empty() ? 0 : ParseOffset(second, find);
-  if (!offset || !text.empty()) return std::nullopt;
-  operand.offset = *offset;
-  return operand;
 }
 
 }  // namespace weft::isa
