@@ -1,5 +1,3 @@
-// Members are found by name, wherever a release of the library has put them.
-
 #include "clang-plugin/library_types.h"
 
 #include <clang/AST/DeclTemplate.h>
@@ -7,12 +5,15 @@
 
 #include <numeric>
 
+#include "abi/library_layouts.h"
+
 namespace weft::plugin {
 namespace {
 
 using abi::Extent;
 using abi::TypeKind;
-using Names = std::initializer_list<llvm::StringRef>;
+using abi::library::Names;
+using abi::library::Shape;
 
 struct Place {
   uint64_t offset;
@@ -26,11 +27,8 @@ bool IsInLibrary(const clang::Decl& declaration) {
        scope = scope->getParent()) {
     if (const auto* space = llvm::dyn_cast<clang::NamespaceDecl>(scope)) outermost = space;
   }
-  return outermost != nullptr &&
-         (outermost->getName() == "std" || outermost->getName() == "__gnu_cxx");
+  return outermost != nullptr && abi::library::IsNamespace(outermost->getName());
 }
-
-bool IsReserved(llvm::StringRef name) { return name.starts_with("_"); }
 
 const clang::TemplateArgument* ArgumentOf(const clang::Decl* record, unsigned index,
                                           clang::TemplateArgument::ArgKind kind) {
@@ -51,6 +49,7 @@ class LibraryType {
       : types_(types),
         context_(types.context()),
         record_(record),
+        layout_(abi::library::LayoutOf(record.getName())),
         hops_(hops),
         size_(context_.getASTRecordLayout(&record).getSize().getQuantity()) {
     if (const auto* argument = ArgumentOf(&record, 0, clang::TemplateArgument::Type)) {
@@ -61,26 +60,36 @@ class LibraryType {
 
   // 0 if the layout is not a known one.
   abi::TypeKey Describe() {
-    const llvm::StringRef name = record_.getName();
-    if (name == "tuple") return Tuple();
-    if (name == "path") return Path();
-    if (element_.isNull()) return Wrapper();
-    if (name == "basic_string") return String();
-    if (name == "basic_string_view")
-      return Sequence({"_M_str", "__data_"}, {"_M_len", "__size_"}, true);
-    if (name == "vector") return Sequence({"_M_start", "__begin_"}, {"_M_finish", "__end_"}, false);
-    if (name == "initializer_list")
-      return Sequence({"_M_array", "__begin_"}, {"_M_len", "__size_"}, false);
-    if (name == "span")
-      return Sequence({"_M_ptr", "__data_"}, {"_M_extent_value", "__size_"}, false);
-    if (name == "array") return Array();
-    if (name == "optional") return Optional();
-    if (name == "duration") return Duration();
-    if (name == "unique_ptr" || name == "shared_ptr") return Pointer(abi::PointerUse::kOwner);
-    if (name == "reference_wrapper") return Pointer(abi::PointerUse::kReference);
-    if (name == "complex") return Complex();
-    if (name.ends_with("map") || name.ends_with("set") || name == "list") return SizeOnly();
-    return Wrapper();
+    if (element_.isNull() && layout_.shape != Shape::kTuple && layout_.shape != Shape::kPath)
+      return Wrapper();
+    switch (layout_.shape) {
+      case Shape::kString:
+        return String();
+      case Shape::kTextView:
+        return Sequence(true);
+      case Shape::kSequence:
+        return Sequence(false);
+      case Shape::kPath:
+        return Path();
+      case Shape::kArray:
+        return Array();
+      case Shape::kOptional:
+        return Optional();
+      case Shape::kDuration:
+        return Duration();
+      case Shape::kOwner:
+        return Pointer(abi::PointerUse::kOwner);
+      case Shape::kReference:
+        return Pointer(abi::PointerUse::kReference);
+      case Shape::kComplex:
+        return Complex();
+      case Shape::kTuple:
+        return Tuple();
+      case Shape::kSizeOnly:
+        return SizeOnly();
+      default:
+        return Wrapper();
+    }
   }
 
  private:
@@ -92,8 +101,7 @@ class LibraryType {
       places_.push_back({at, field->getType(), field});
       const clang::RecordDecl* inner = field->getType()->getAsRecordDecl();
       if (inner != nullptr && IsInLibrary(*inner) &&
-          (inner->getName().empty() || IsReserved(inner->getName()) ||
-           (inner->getName() == "tuple" && record_.getName() == "unique_ptr"))) {
+          abi::library::IsHelper(inner->getName(), record_.getName())) {
         Collect(*inner, at);
       }
     }
@@ -106,25 +114,25 @@ class LibraryType {
   }
 
   template <typename Predicate>
-  const Place* Find(Names names, Predicate accepts) const {
+  const Place* Find(const Names& names, Predicate accepts) const {
     const auto found = llvm::find_if(places_, [&](const Place& place) {
-      return llvm::is_contained(names, place.field->getName()) && accepts(place.type);
+      return names.Has(place.field->getName()) && accepts(place.type);
     });
     return found != places_.end() ? &*found : nullptr;
   }
-  const Place* FindScalar(Names names) const {
+  const Place* FindScalar(const Names& names) const {
     return Find(names, [](clang::QualType type) { return type->isScalarType(); });
   }
-  const Place* FindElementPointer(Names names) const {
+  const Place* FindElementPointer(const Names& names) const {
     return Find(names, [&](clang::QualType type) {
       return type->isPointerType() &&
              context_.hasSameUnqualifiedType(type->getPointeeType(), element_);
     });
   }
 
-  abi::TypeKey Sequence(Names data_names, Names extent_names, bool is_text) {
-    const Place* data = FindElementPointer(data_names);
-    const Place* extent = FindScalar(extent_names);
+  abi::TypeKey Sequence(bool is_text) {
+    const Place* data = FindElementPointer(layout_.value);
+    const Place* extent = FindScalar(layout_.extent);
     const std::optional<uint64_t> fixed = NumberArgument(&record_, 1);
     if (data == nullptr || (extent == nullptr && !fixed)) return 0;
     Extent kind = Extent::kFixed;
@@ -138,18 +146,18 @@ class LibraryType {
   }
 
   abi::TypeKey String() {
-    if (const abi::TypeKey key = Sequence({"_M_p"}, {"_M_string_length"}, true)) return key;
+    if (const abi::TypeKey key = Sequence(true)) return key;
     if (!IsTextCharacter(element_) || hops_ == 0) return 0;
-    if (const Place* old_abi = FindElementPointer({"_M_p"}); old_abi && old_abi->offset == 0) {
+    if (const Place* old_abi = FindElementPointer(layout_.value); old_abi && old_abi->offset == 0) {
       return types_.DescribePointer(element_, abi::PointerUse::kText, hops_);
     }
-    const Place* data = FindElementPointer({"__data_"});
+    const Place* data = FindElementPointer(abi::library::kLongStringData);
     const bool default_layout = data != nullptr && data->offset == 2 * types_.PointerSize();
     return default_layout ? types_.Add({.kind = TypeKind::kShortString, .size = size_}) : 0;
   }
 
   abi::TypeKey Path() {
-    const Place* text = Find({"_M_pathname", "__pn_"}, [](clang::QualType) { return true; });
+    const Place* text = Find(layout_.value, [](clang::QualType) { return true; });
     return text != nullptr && text->offset == 0 ? types_.Describe(text->type, hops_) : 0;
   }
 
@@ -165,8 +173,8 @@ class LibraryType {
   }
 
   abi::TypeKey Optional() {
-    const Place* engaged = FindScalar({"_M_engaged", "__engaged_"});
-    const Place* value = Find({"_M_value", "__val_"}, [](clang::QualType) { return true; });
+    const Place* engaged = FindScalar(layout_.extent);
+    const Place* value = Find(layout_.value, [](clang::QualType) { return true; });
     if (engaged == nullptr || value == nullptr) return 0;
     return types_.Add({.kind = TypeKind::kOptional,
                        .size = size_,
@@ -192,8 +200,7 @@ class LibraryType {
   abi::TypeKey Pointer(abi::PointerUse use) {
     const bool is_array = element_->isArrayType();
     if (is_array) element_ = context_.getAsArrayType(element_)->getElementType();
-    const Place* pointer =
-        FindElementPointer({"_M_head_impl", "_M_ptr", "_M_data", "__value_", "__ptr_", "__f_"});
+    const Place* pointer = FindElementPointer(layout_.value);
     if (pointer == nullptr) return 0;
     abi::Type type = types_.Get(types_.DescribePointer(element_, use, is_array ? 0 : hops_));
     type.first = pointer->offset;
@@ -210,7 +217,7 @@ class LibraryType {
     std::map<uint64_t, abi::Member> elements;
     for (const Place& place : places_) {
       const std::optional<uint64_t> index = NumberArgument(place.field->getParent(), 0);
-      if (index && llvm::is_contained({"_M_head_impl", "__value_"}, place.field->getName())) {
+      if (index && layout_.value.Has(place.field->getName())) {
         elements.try_emplace(*index,
                              abi::Member{std::to_string(*index), types_.Describe(place.type, hops_),
                                          8 * place.offset});
@@ -222,16 +229,15 @@ class LibraryType {
   }
 
   abi::TypeKey SizeOnly() {
-    const Place* count = Find(
-        {"_M_node_count", "_M_element_count", "_M_size", "__size_", "__value_"},
-        [&](clang::QualType type) { return context_.hasSameType(type, context_.getSizeType()); });
+    const Place* count = Find(layout_.value, [&](clang::QualType type) {
+      return context_.hasSameType(type, context_.getSizeType());
+    });
     if (count == nullptr) return 0;
     return types_.Add({.kind = TypeKind::kStruct,
                        .size = size_,
                        .members = {{"size", types_.Describe(count->type, 0), 8 * count->offset}}});
   }
 
-  // atomic, time_point, a vector's iterator, thread::id: one value, and nothing else.
   abi::TypeKey Wrapper() {
     if (record_.isEmpty()) return types_.Add({.kind = TypeKind::kStruct, .size = size_});
     for (const Place& place : places_) {
@@ -250,6 +256,7 @@ class LibraryType {
   TypeTable& types_;
   clang::ASTContext& context_;
   const clang::CXXRecordDecl& record_;
+  abi::library::Layout layout_;
   int hops_;
   uint64_t size_;
   clang::QualType element_;
@@ -263,8 +270,7 @@ abi::TypeKey DescribeLibraryType(TypeTable& types, const clang::RecordDecl& reco
   if (library == nullptr || !IsInLibrary(record)) return 0;
   // pair, from_chars_result and the like.
   if (!record.field_empty() && llvm::none_of(record.fields(), [](const clang::FieldDecl* field) {
-        return field->getName().empty() || IsReserved(field->getName()) ||
-               field->getAccess() != clang::AS_public;
+        return abi::library::IsReserved(field->getName()) || field->getAccess() != clang::AS_public;
       })) {
     return 0;
   }

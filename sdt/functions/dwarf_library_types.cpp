@@ -1,9 +1,9 @@
-// The counterpart of clang-plugin/library_types.cpp. Members are found by name, wherever a release
-// of the library has put them, and numbers are taken from the names of the instances.
+// The C++ library's classes, from DWARF. Numbers are taken from the names of their instances.
 
 #include <algorithm>
 #include <numeric>
 
+#include "abi/library_layouts.h"
 #include "functions/dwarf_types.h"
 
 namespace weft::functions {
@@ -11,7 +11,8 @@ namespace {
 
 using abi::Extent;
 using abi::TypeKind;
-using Names = std::initializer_list<std::string_view>;
+using abi::library::Names;
+using abi::library::Shape;
 
 struct Place {
   uint64_t offset;
@@ -35,8 +36,7 @@ std::optional<uint64_t> NumberAfter(std::string_view name, std::string_view mark
 }
 
 bool IsInLibrary(DwarfIndex& index, const Die& record) {
-  const std::string_view space = index.OutermostNamespace(record);
-  return space == "std" || space == "__gnu_cxx";
+  return abi::library::IsNamespace(index.OutermostNamespace(record));
 }
 
 // Clang leaves std::string, or its parts, to the library's own debug information, but its layouts
@@ -62,6 +62,7 @@ class LibraryType {
       : types_(types),
         table_(types.table()),
         record_(record),
+        layout_(abi::library::LayoutOf(TemplateName(record))),
         hops_(hops),
         size_(SizeOf(record).value_or(0)) {
     Collect(record, 0, 0);
@@ -69,25 +70,34 @@ class LibraryType {
 
   // 0 if the layout is not a known one.
   abi::TypeKey Describe() {
-    const std::string_view name = TemplateName(record_);
-    if (name == "tuple") return Tuple();
-    if (name == "path") return Path();
-    if (name == "basic_string") return String();
-    if (name == "basic_string_view")
-      return Sequence({"_M_str", "__data_"}, {"_M_len", "__size_"}, true);
-    if (name == "vector") return Sequence({"_M_start", "__begin_"}, {"_M_finish", "__end_"}, false);
-    if (name == "initializer_list")
-      return Sequence({"_M_array", "__begin_"}, {"_M_len", "__size_"}, false);
-    if (name == "span")
-      return Sequence({"_M_ptr", "__data_"}, {"_M_extent_value", "__size_"}, false);
-    if (name == "array") return Array();
-    if (name == "optional") return Optional();
-    if (name == "duration") return Duration();
-    if (name == "unique_ptr" || name == "shared_ptr") return Pointer(abi::PointerUse::kOwner);
-    if (name == "reference_wrapper") return Pointer(abi::PointerUse::kReference);
-    if (name == "complex") return Complex();
-    if (name.ends_with("map") || name.ends_with("set") || name == "list") return SizeOnly();
-    return Wrapper();
+    switch (layout_.shape) {
+      case Shape::kString:
+        return String();
+      case Shape::kTextView:
+        return Sequence(true);
+      case Shape::kSequence:
+        return Sequence(false);
+      case Shape::kPath:
+        return Path();
+      case Shape::kArray:
+        return Array();
+      case Shape::kOptional:
+        return Optional();
+      case Shape::kDuration:
+        return Duration();
+      case Shape::kOwner:
+        return Pointer(abi::PointerUse::kOwner);
+      case Shape::kReference:
+        return Pointer(abi::PointerUse::kReference);
+      case Shape::kComplex:
+        return Complex();
+      case Shape::kTuple:
+        return Tuple();
+      case Shape::kSizeOnly:
+        return SizeOnly();
+      default:
+        return Wrapper();
+    }
   }
 
  private:
@@ -100,10 +110,8 @@ class LibraryType {
         if (!(bases ? child.tag() == DW_TAG_inheritance : IsDataMember(child)) || !bits) continue;
         const Die inner = Peel(child.type()).die;
         if (!bases) places_.push_back({offset + *bits / 8, child, inner, record});
-        const std::string_view name = TemplateName(inner);
         if (inner.IsRecord() && IsInLibrary(types_.index(), inner) &&
-            (bases || name.empty() || name.starts_with('_') ||
-             (name == "tuple" && TemplateName(record_) == "unique_ptr"))) {
+            (bases || abi::library::IsHelper(TemplateName(inner), TemplateName(record_)))) {
           Collect(types_.Defined(inner), offset + *bits / 8, depth + 1);
         }
       }
@@ -111,30 +119,30 @@ class LibraryType {
   }
 
   template <typename Predicate>
-  const Place* Find(Names names, Predicate accepts) const {
+  const Place* Find(const Names& names, Predicate accepts) const {
     const auto found = std::ranges::find_if(places_, [&](const Place& place) {
-      return std::ranges::count(names, place.member.name()) != 0 && accepts(place.type);
+      return names.Has(place.member.name()) && accepts(place.type);
     });
     return found != places_.end() ? &*found : nullptr;
   }
-  const Place* FindAny(Names names) const {
+  const Place* FindAny(const Names& names) const {
     return Find(names, [](const Die&) { return true; });
   }
-  const Place* FindScalar(Names names) const {
+  const Place* FindScalar(const Names& names) const {
     return Find(names, [](const Die& type) {
       return type.tag() == DW_TAG_base_type || type.tag() == DW_TAG_pointer_type;
     });
   }
-  const Place* FindPointer(Names names) const {
+  const Place* FindPointer(const Names& names) const {
     return Find(names, [](const Die& type) {
       return type.tag() == DW_TAG_pointer_type &&
              Peel(type.type()).die.tag() != DW_TAG_subroutine_type;
     });
   }
 
-  abi::TypeKey Sequence(Names data_names, Names extent_names, bool is_text) {
-    const Place* data = FindPointer(data_names);
-    const Place* extent = FindScalar(extent_names);
+  abi::TypeKey Sequence(bool is_text) {
+    const Place* data = FindPointer(layout_.value);
+    const Place* extent = FindScalar(layout_.extent);
     const std::optional<uint64_t> fixed =
         TemplateName(record_) == "span" ? NumberAfter(record_.name(), ", ") : std::nullopt;
     if (data == nullptr || (extent == nullptr && !fixed)) return 0;
@@ -158,23 +166,24 @@ class LibraryType {
   }
 
   abi::TypeKey String() {
-    if (const abi::TypeKey key = Sequence({"_M_p"}, {"_M_string_length"}, true)) return key;
-    const Place* data = FindPointer({"_M_p", "__data_"});
+    if (const abi::TypeKey key = Sequence(true)) return key;
+    const Place* old_abi = FindPointer(layout_.value);
+    const Place* data = old_abi != nullptr ? old_abi : FindPointer(abi::library::kLongStringData);
     if (data == nullptr || !IsTextCharacter(data->type.type()) || hops_ == 0) return 0;
-    if (data->member.name() == "_M_p" && data->offset == 0)
+    if (old_abi != nullptr && data->offset == 0)
       return types_.DescribePointer(data->type.type(), abi::PointerUse::kText, hops_);
     return data->offset == 16 ? table_.AddType({.kind = TypeKind::kShortString, .size = size_}) : 0;
   }
 
   abi::TypeKey Path() {
-    const Place* text = FindAny({"_M_pathname", "__pn_"});
+    const Place* text = FindAny(layout_.value);
     return text != nullptr && text->offset == 0 ? types_.Describe(text->type, hops_) : 0;
   }
 
   abi::TypeKey Array() {
     if (NumberAfter(record_.name(), ", ") == 0)
       return table_.AddType({.kind = TypeKind::kFixedList, .size = size_});
-    const Place* elements = FindAny({"_M_elems", "__elems_"});
+    const Place* elements = FindAny(layout_.value);
     if (elements == nullptr) return 0;
     abi::Type type = table_.TypeOf(types_.Describe(elements->type, hops_));
     if (type.kind != TypeKind::kArray) return 0;
@@ -184,15 +193,15 @@ class LibraryType {
   }
 
   abi::TypeKey Optional() {
-    const auto is_own = [&](const Place& place, Names names) {
-      return std::ranges::count(names, place.member.name()) != 0 &&
+    const auto is_own = [&](const Place& place, const Names& names) {
+      return names.Has(place.member.name()) &&
              (place.member.name() != "_M_value" || TemplateName(place.owner) == "_Storage");
     };
     const Place* engaged = nullptr;
     const Place* value = nullptr;
     for (const Place& place : places_) {
-      if (is_own(place, {"_M_engaged", "__engaged_"})) engaged = &place;
-      if (value == nullptr && is_own(place, {"_M_value", "__val_"})) value = &place;
+      if (is_own(place, layout_.extent)) engaged = &place;
+      if (value == nullptr && is_own(place, layout_.value)) value = &place;
     }
     if (engaged == nullptr || value == nullptr) return 0;
     return table_.AddType({.kind = TypeKind::kOptional,
@@ -205,7 +214,7 @@ class LibraryType {
   abi::TypeKey Duration() {
     const std::optional<uint64_t> seconds = NumberAfter(record_.name(), "ratio<");
     const std::optional<uint64_t> ticks = NumberAfter(record_.name(), ", ");
-    const Place* count = FindScalar({"__r", "__rep_"});
+    const Place* count = FindScalar(layout_.value);
     if (!seconds || ticks == 0U || count == nullptr) return 0;
     const uint64_t divisor = std::gcd(*seconds, ticks.value_or(1));
     return table_.AddType({.kind = TypeKind::kDuration,
@@ -216,8 +225,7 @@ class LibraryType {
   }
 
   abi::TypeKey Pointer(abi::PointerUse use) {
-    const Place* pointer =
-        FindPointer({"_M_head_impl", "_M_ptr", "_M_data", "__value_", "__ptr_", "__f_"});
+    const Place* pointer = FindPointer(layout_.value);
     if (pointer == nullptr) return 0;
     const bool is_array = record_.name().find("[]") != std::string_view::npos;
     abi::Type type =
@@ -228,10 +236,10 @@ class LibraryType {
   }
 
   abi::TypeKey Complex() {
-    if (const Place* both = FindScalar({"_M_value"})) return types_.Describe(both->type, hops_);
-    const Place* real = FindScalar({"_M_real", "__re_"});
-    if (real == nullptr) return 0;
-    const abi::TypeKey part = types_.Describe(real->type, hops_);
+    const Place* first = FindScalar(layout_.value);
+    if (first == nullptr) return 0;
+    const abi::TypeKey part = types_.Describe(first->type, hops_);
+    if (SizeOf(first->type) == size_) return part;  // It is a built-in complex number.
     return table_.AddType({.kind = TypeKind::kStruct,
                            .size = size_,
                            .members = {{"real", part}, {"imag", part, 4 * size_}}});
@@ -242,7 +250,7 @@ class LibraryType {
     for (const Place& place : places_) {
       const std::string_view owner = place.owner.name();
       const std::optional<uint64_t> index = NumberAfter(owner.substr(0, owner.find(',')), "<");
-      if (index && (place.member.name() == "_M_head_impl" || place.member.name() == "__value_")) {
+      if (index && layout_.value.Has(place.member.name())) {
         elements.try_emplace(*index,
                              abi::Member{std::to_string(*index), types_.Describe(place.type, hops_),
                                          8 * place.offset});
@@ -254,11 +262,9 @@ class LibraryType {
   }
 
   abi::TypeKey SizeOnly() {
-    const Place* count =
-        Find({"_M_node_count", "_M_element_count", "_M_size", "__size_", "__value_"},
-             [](const Die& type) {
-               return type.Number(DW_AT_encoding) == DW_ATE_unsigned && SizeOf(type) == 8;
-             });
+    const Place* count = Find(layout_.value, [](const Die& type) {
+      return type.Number(DW_AT_encoding) == DW_ATE_unsigned && SizeOf(type) == 8;
+    });
     if (count == nullptr) return 0;
     return table_.AddType(
         {.kind = TypeKind::kStruct,
@@ -266,7 +272,6 @@ class LibraryType {
          .members = {{"size", types_.Describe(count->type, 0), 8 * count->offset}}});
   }
 
-  // atomic, time_point, a vector's iterator, thread::id: one value, and nothing else.
   abi::TypeKey Wrapper() {
     if (places_.empty() && size_ == 1)
       return table_.AddType({.kind = TypeKind::kStruct, .size = size_});
@@ -286,6 +291,7 @@ class LibraryType {
   DwarfTypes& types_;
   probes::ProbeTable& table_;
   Die record_;
+  abi::library::Layout layout_;
   int hops_;
   uint64_t size_;
   int classes_ = 0;
@@ -310,7 +316,7 @@ abi::TypeKey DescribeLibraryType(DwarfTypes& types, const Die& record, int hops)
   std::erase_if(members, [](const Die& child) { return !IsDataMember(child); });
   const uint64_t usual = defined.tag() == DW_TAG_class_type ? DW_ACCESS_private : DW_ACCESS_public;
   if (!members.empty() && std::ranges::none_of(members, [&](const Die& member) {
-        return member.name().empty() || member.name().starts_with('_') ||
+        return abi::library::IsReserved(member.name()) ||
                member.Number(DW_AT_accessibility).value_or(usual) != DW_ACCESS_public;
       })) {
     return 0;
