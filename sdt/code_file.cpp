@@ -1,16 +1,12 @@
 #include "sdt/code_file.h"
 
-#include <elfutils/libdwelf.h>
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 
-#include <fmt/format.h>
-
-#include "base/file.h"
 #include "schema/context_layout.h"
+#include "sdt/debug_files.h"
 
 namespace weft::sdt {
 namespace {
@@ -18,46 +14,7 @@ namespace {
 // libdwfl closes what it is given.
 int CopyFor(const ScopedFd& fd) { return fcntl(fd.get(), F_DUPFD_CLOEXEC, 0); }
 
-std::string BuildId(Elf* elf) {
-  const void* bytes = nullptr;
-  const ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
-  if (size < 2) return "";
-  return fmt::format("{:02x}", fmt::join(Bytes(static_cast<const uint8_t*>(bytes), size), ""));
-}
-
-// Not by libdwfl's own search, which knows of no other root and may ask a server.
-ScopedFd OpenDebugFile(Elf* elf, const std::string& path, const std::string& root) {
-  const std::string id = BuildId(elf);
-  if (id.empty()) return {};
-  std::vector<std::string> places = {
-      fmt::format("/usr/lib/debug/.build-id/{}/{}.debug", id.substr(0, 2), id.substr(2))};
-  GElf_Word checksum = 0;
-  if (const char* link = dwelf_elf_gnu_debuglink(elf, &checksum)) {
-    const std::string folder = path.substr(0, path.rfind('/') + 1);
-    places.insert(places.end(),
-                  {folder + link, folder + ".debug/" + link, "/usr/lib/debug" + folder + link});
-  }
-  for (const std::string& prefix : {root, std::string()}) {
-    for (const std::string& place : places) {
-      Result<ScopedFd> fd = OpenRegularFile(prefix + place);
-      if (!fd || place == path) continue;
-      const std::unique_ptr<Elf, int (*)(Elf*)> other(
-          elf_begin(fd->get(), ELF_C_READ_MMAP, nullptr), elf_end);
-      if (other != nullptr && BuildId(other.get()) == id) return std::move(*fd);
-    }
-  }
-  return {};
-}
-
 }  // namespace
-
-Result<ScopedFd> OpenRegularFile(const std::string& path) {
-  WEFT_TRY_VALUE(place, OpenFile(path, O_PATH));
-  struct stat status{};
-  if (fstat(place.get(), &status) != 0 || !S_ISREG(status.st_mode))
-    return Fail("{} is not a regular file", path);
-  return OpenFile(fmt::format("/proc/self/fd/{}", place.get()), O_RDONLY);
-}
 
 struct CodeFile::Callbacks {
   static int FindDebugFile(Dwfl_Module* module, void** user_data, const char* name, Dwarf_Addr base,
@@ -97,7 +54,9 @@ std::unique_ptr<CodeFile> CodeFile::Open(const ScopedFd& fd, const std::string& 
     if (gelf_getphdr(elf, i, &segment) != nullptr && segment.p_type == PT_LOAD)
       file->segments_.push_back({segment.p_offset, segment.p_filesz, segment.p_vaddr + bias});
   }
-  file->debug_file_ = OpenDebugFile(elf, path, root);
+  // Not by libdwfl's own search, which knows of no other root and may ask a server.
+  std::string unused_trouble;
+  file->debug_file_ = FindDebugFile(elf, path, root, unused_trouble).fd;
   return file;
 }
 

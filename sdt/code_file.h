@@ -7,7 +7,6 @@
 #include <unordered_map>
 #include <vector>
 
-#include "base/result.h"
 #include "base/scoped_fd.h"
 #include "sdt/frame_rule.h"
 #include "sdt/source_places.h"
@@ -15,9 +14,6 @@
 struct Dwfl;
 
 namespace weft::sdt {
-
-// For a path that a traced process chose: it neither waits for a pipe nor wakes a device.
-Result<ScopedFd> OpenRegularFile(const std::string& path);
 
 // What there is to know of one address.
 struct CodeSite {

@@ -4,11 +4,11 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <sstream>
 
 #include "base/file.h"
 #include "recording/proc_files.h"
 #include "sdt/notes.h"
+#include "sdt/process_maps.h"
 
 namespace weft::sdt {
 namespace {
@@ -74,35 +74,21 @@ Result<ProcModuleFinder::File> ProcModuleFinder::Locate(pid_t pid, const abi::Mo
                 maps.error().message);
   const uint64_t address =
       entry.descriptors_address != 0 ? entry.descriptors_address : entry.flags_address;
-  std::istringstream lines(*maps);
-  for (std::string line; std::getline(lines, line);) {
-    std::istringstream columns(line);
-    uint64_t begin = 0;
-    uint64_t end = 0;
-    char dash = 0;
-    columns >> std::hex >> begin >> dash >> end;
-    if (address < begin || address >= end) continue;
-    std::string skipped;
-    ino_t inode = 0;
+  for (const MappedRange& range : ParseMaps(*maps)) {
+    if (address < range.begin || address >= range.end) continue;
     File file;
-    columns >> skipped >> skipped >> file.identity >> std::dec >> inode >> std::ws;
-    std::getline(columns, file.path);
-    if (constexpr std::string_view kDeleted = " (deleted)"; file.path.ends_with(kDeleted)) {
-      file.path.resize(file.path.size() - kDeleted.size());
-    }
-    // The first of these that is the very file that is mapped.
-    for (const std::string& way : {fmt::format("/proc/{}/root{}", pid, file.path), file.path,
-                                   fmt::format("/proc/{}/exe", pid),
-                                   fmt::format("/proc/{}/map_files/{:x}-{:x}", pid, begin, end)}) {
+    file.identity = range.device;
+    file.path = range.path;
+    for (const std::string& way : WaysTo(pid, range)) {
       struct stat status{};
-      if (stat(way.c_str(), &status) != 0 || status.st_ino != inode) continue;
+      if (stat(way.c_str(), &status) != 0 || status.st_ino != range.inode) continue;
       file.readable_path = way;
       file.identity += fmt::format(" {}.{}", status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
       break;
     }
     // Without the file, an inode's number may have been used again.
     if (file.readable_path.empty()) file.identity += fmt::format(" {} {}", pid, entry.first_id);
-    file.identity += fmt::format(" {} {}", inode, file.path);
+    file.identity += fmt::format(" {} {}", range.inode, file.path);
     return file;
   }
   return Fail("a module is not traced: it was gone before it could be read");

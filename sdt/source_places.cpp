@@ -1,11 +1,11 @@
 #include "sdt/source_places.h"
 
-#include <cxxabi.h>
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 
 #include <algorithm>
-#include <memory>
+
+#include "sdt/demangle.h"
 
 namespace weft::sdt {
 namespace {
@@ -21,6 +21,35 @@ Dwarf_Word NumberOf(Dwarf_Die& die, int name) {
   Dwarf_Attribute attribute;
   Dwarf_Word number = 0;
   return dwarf_formudata(dwarf_attr_integrate(&die, name, &attribute), &number) == 0 ? number : 0;
+}
+
+// "Store::lookup", from a symbol.
+std::string PlainFunctionName(const char* symbol) {
+  // A version, or a compiler's suffix for a part or a clone.
+  std::string name = symbol;
+  for (const char* suffix :
+       {"@", ".cold", ".part.", ".isra.", ".constprop.", ".llvm.", ".lto_priv."})
+    name.resize(std::min(name.size(), name.find(suffix)));
+  if (!name.starts_with("_Z")) return name;
+  name = Demangle(name);
+  // The parameters are the last thing in parentheses.
+  size_t end = name.rfind(')');
+  if (end == std::string::npos) return name;
+  for (int depth = 1; depth > 0 && end > 0;) {
+    --end;
+    depth += name[end] == ')' ? 1 : name[end] == '(' ? -1 : 0;
+  }
+  name.resize(end);
+  if (!name.ends_with('>')) return name;
+  // Only a template's symbol has the type of its result.
+  size_t begin = 0;
+  int depth = 0;
+  for (size_t i = 0; i < std::min(name.size(), name.find("operator")); ++i) {
+    if (name[i] == '<' || name[i] == '(' || name[i] == '{') ++depth;
+    if (name[i] == '>' || name[i] == ')' || name[i] == '}') --depth;
+    if (name[i] == ' ' && depth == 0) begin = i + 1;
+  }
+  return name.substr(begin);
 }
 
 std::string FunctionName(Dwarf_Die& die) {
@@ -173,38 +202,6 @@ std::vector<SourcePlace> SourcePlaces::At(uint64_t address, bool is_probe) {
   }
   places.back().function = std::move(function);
   return places;
-}
-
-std::string PlainFunctionName(const char* symbol) {
-  // A version, or a compiler's suffix for a part or a clone.
-  std::string name = symbol;
-  for (const char* suffix :
-       {"@", ".cold", ".part.", ".isra.", ".constprop.", ".llvm.", ".lto_priv."})
-    name.resize(std::min(name.size(), name.find(suffix)));
-  if (!name.starts_with("_Z")) return name;
-  const std::unique_ptr<char, void (*)(void*)> demangled(
-      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
-  if (demangled == nullptr) return name;
-  name = demangled.get();
-
-  // The parameters are the last thing in parentheses.
-  size_t end = name.rfind(')');
-  if (end == std::string::npos) return name;
-  for (int depth = 1; depth > 0 && end > 0;) {
-    --end;
-    depth += name[end] == ')' ? 1 : name[end] == '(' ? -1 : 0;
-  }
-  name.resize(end);
-  if (!name.ends_with('>')) return name;
-  // Only a template's symbol has the type of its result.
-  size_t begin = 0;
-  int depth = 0;
-  for (size_t i = 0; i < std::min(name.size(), name.find("operator")); ++i) {
-    if (name[i] == '<' || name[i] == '(' || name[i] == '{') ++depth;
-    if (name[i] == '>' || name[i] == ')' || name[i] == '}') --depth;
-    if (name[i] == ' ' && depth == 0) begin = i + 1;
-  }
-  return name.substr(begin);
 }
 
 }  // namespace weft::sdt

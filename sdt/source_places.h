@@ -44,7 +44,4 @@ class SourcePlaces {
   std::unordered_map<uint64_t, Ranges> functions_;  // By unit, from when it is first needed.
 };
 
-// "Store::lookup", from a symbol.
-std::string PlainFunctionName(const char* symbol);
-
 }  // namespace weft::sdt

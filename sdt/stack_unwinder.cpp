@@ -5,13 +5,13 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <sstream>
 
 #include "base/file.h"
 #include "recording/clock_map.h"
 #include "recording/proc_files.h"
 #include "schema/context_layout.h"
 #include "sdt/code_file.h"
+#include "sdt/debug_files.h"
 
 namespace weft::sdt {
 namespace {
@@ -42,9 +42,8 @@ class StackUnwinder::Process final : public StackSource {
     lseek(maps_.get(), 0, SEEK_SET);
     for (ssize_t size = 0; (size = read(maps_.get(), piece, sizeof piece)) > 0;)
       text.append(piece, size);
-    std::istringstream lines(text);
-    for (std::string line; std::getline(lines, line);) {
-      if (line.size() > line.find(' ') + 3 && line[line.find(' ') + 3] == 'x') Add(line);
+    for (MappedRange& range : ParseMaps(text)) {
+      if (range.is_code) Add({std::move(range)});
     }
     refresh_time_ = recording::MonotonicNow();
   }
@@ -82,40 +81,20 @@ class StackUnwinder::Process final : public StackSource {
   }
 
  private:
-  struct Mapping {
-    uint64_t begin = 0;
-    uint64_t end = 0;
-    uint64_t offset = 0;
-    ino_t inode = 0;
-    std::string path;
+  struct Mapping : MappedRange {
     std::shared_ptr<CodeFile> file;
   };
 
   // What has been unmapped stays until something takes its place, for the samples still to come.
-  void Add(const std::string& line) {
-    Mapping added;
-    std::istringstream columns(line);
-    std::string skipped;
-    char dash = 0;
-    columns >> std::hex >> added.begin >> dash >> added.end >> skipped >> added.offset >> skipped >>
-        std::dec >> added.inode >> std::ws;
-    std::getline(columns, added.path);
-    if (constexpr std::string_view kDeleted = " (deleted)"; added.path.ends_with(kDeleted))
-      added.path.resize(added.path.size() - kDeleted.size());
-
+  void Add(Mapping added) {
     const auto first = std::ranges::upper_bound(mappings_, added.begin, {}, &Mapping::end);
     const auto last = std::ranges::lower_bound(mappings_, added.end, {}, &Mapping::begin);
-    if (added.begin >= added.end ||
-        (first != last && std::tie(first->begin, first->end, first->offset, first->inode) ==
-                              std::tie(added.begin, added.end, added.offset, added.inode))) {
+    if (first != last && std::tie(first->begin, first->end, first->offset, first->inode) ==
+                             std::tie(added.begin, added.end, added.offset, added.inode)) {
       return;
     }
     if (added.inode != 0) {
-      const std::string folder = fmt::format("/proc/{}", recording::LiveThread(pid_));
-      added.file =
-          unwinder_.Open({folder + "/root" + added.path, added.path, folder + "/exe",
-                          fmt::format("{}/map_files/{:x}-{:x}", folder, added.begin, added.end)},
-                         added.inode, added.path, folder + "/root");
+      added.file = unwinder_.Open(recording::LiveThread(pid_), added);
     } else if (added.path == "[vdso]") {
       added.file = unwinder_.OpenVdso(recording::LiveThread(pid_), added.begin, added.end);
     }
@@ -146,16 +125,16 @@ std::unique_ptr<StackSource> StackUnwinder::Watch(pid_t pid) {
   return std::make_unique<Process>(*this, pid);
 }
 
-std::shared_ptr<CodeFile> StackUnwinder::Open(std::initializer_list<std::string> ways, ino_t inode,
-                                              const std::string& path, const std::string& root) {
-  for (const std::string& way : ways) {
+std::shared_ptr<CodeFile> StackUnwinder::Open(pid_t thread, const MappedRange& range) {
+  for (const std::string& way : WaysTo(thread, range)) {
     Result<ScopedFd> fd = OpenRegularFile(way);
     struct stat status{};
-    if (!fd || fstat(fd->get(), &status) != 0 || status.st_ino != inode) continue;
+    if (!fd || fstat(fd->get(), &status) != 0 || status.st_ino != range.inode) continue;
     const auto [known, is_new] =
-        files_.try_emplace(fmt::format("{} {} {}.{} {}", status.st_dev, inode,
-                                       status.st_ctim.tv_sec, status.st_ctim.tv_nsec, path));
-    if (is_new) known->second = CodeFile::Open(*fd, path, root);
+        files_.try_emplace(fmt::format("{} {} {}.{} {}", status.st_dev, range.inode,
+                                       status.st_ctim.tv_sec, status.st_ctim.tv_nsec, range.path));
+    if (is_new)
+      known->second = CodeFile::Open(*fd, range.path, fmt::format("/proc/{}/root", thread));
     return known->second;
   }
   return nullptr;

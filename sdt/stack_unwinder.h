@@ -9,6 +9,7 @@
 #include <string>
 
 #include "schema/stack_source.h"
+#include "sdt/process_maps.h"
 
 namespace weft::sdt {
 
@@ -24,9 +25,8 @@ class StackUnwinder {
  private:
   class Process;
 
-  // The first of `ways` that leads to `inode`. Null if none does, or it is no ELF file.
-  std::shared_ptr<CodeFile> Open(std::initializer_list<std::string> ways, ino_t inode,
-                                 const std::string& path, const std::string& root);
+  // Null if it is out of reach, or no ELF file.
+  std::shared_ptr<CodeFile> Open(pid_t thread, const MappedRange& range);
   // It has no file, and on some CPUs is what a signal handler returns to.
   std::shared_ptr<CodeFile> OpenVdso(pid_t pid, uint64_t begin, uint64_t end);
 

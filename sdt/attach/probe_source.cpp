@@ -16,6 +16,7 @@ namespace weft::attach {
 namespace {
 
 using Origin = ProcessInfo::Origin;
+using sdt::MappedRange;
 
 // Draining more at one go than this means that the ring is busy.
 constexpr uint64_t kBusyBytes = 256 << 10;
@@ -43,7 +44,7 @@ bool HasExited(const ScopedFd& exit) {
   return !exit || poll(&watched, 1, 0) > 0;
 }
 
-bool IsFileOf(const ProbeSet& set, const MappedFile& file) {
+bool IsFileOf(const ProbeSet& set, const MappedRange& file) {
   return file.path == set.path ||
          file.inode == functions::FileStamp::Of(set.binary->OpenPath()).inode;
 }
@@ -51,8 +52,10 @@ bool IsFileOf(const ProbeSet& set, const MappedFile& file) {
 // Whether the kernel would now raise the set's semaphores where the process reads them.
 bool CanRaiseSemaphores(const ProbeSet& set, pid_t pid) {
   if (set.shadowed_semaphore == 0 || pid == 0) return true;
-  return std::ranges::count_if(ReadMappedFiles(pid, 'w'), [&](const MappedFile& file) {
-           return set.shadowed_semaphore - file.offset < file.size && IsFileOf(set, file);
+  return std::ranges::count_if(ReadMaps(pid), [&](const MappedRange& file) {
+           return file.is_writable &&
+                  set.shadowed_semaphore - file.offset < file.end - file.begin &&
+                  IsFileOf(set, file);
          }) == 1;
 }
 
@@ -250,7 +253,7 @@ void ProbeSource::FindLibraries(Process& process, bool is_held) {
   if (std::ranges::none_of(entries_,
                            [](const Entry& entry) { return entry.request.spec.has_short_name(); }))
     return;
-  for (const MappedFile& mapped : ReadMappedFiles(process.pid)) {
+  for (const MappedRange& mapped : ReadMappedFiles(process.pid)) {
     if (!process.seen_files.emplace(mapped.inode, mapped.path).second) continue;
     for (Entry& entry : entries_) {
       const ProbeSpec& spec = entry.request.spec;
@@ -503,12 +506,12 @@ std::vector<pid_t> ProbeSource::Watched() const {
 }
 
 std::vector<std::string> ProbeSource::FilesNotMappedBy(pid_t pid) const {
-  const std::vector<MappedFile> mapped = ReadMappedFiles(pid);
+  const std::vector<MappedRange> mapped = ReadMappedFiles(pid);
   std::set<std::string> paths;
   for (const Entry& entry : entries_) {
     const auto is_mapped = [&](const std::shared_ptr<ProbeSet>& set) {
       return std::ranges::any_of(mapped,
-                                 [&](const MappedFile& file) { return IsFileOf(*set, file); });
+                                 [&](const MappedRange& file) { return IsFileOf(*set, file); });
     };
     if (!entry.sets.empty() && std::ranges::none_of(entry.sets, is_mapped))
       paths.insert(entry.sets[0]->path);

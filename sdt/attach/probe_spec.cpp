@@ -12,11 +12,13 @@
 #include "functions/names.h"
 #include "isa/isa.h"
 #include "recording/proc_files.h"
+#include "sdt/debug_files.h"
 
 namespace weft::attach {
 namespace {
 
 namespace fs = std::filesystem;
+using sdt::MappedRange;
 
 std::string_view Trimmed(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
@@ -41,10 +43,6 @@ size_t EndOfFile(std::string_view text) {
     if (fs::is_regular_file(text.substr(0, colon), ignored)) return colon;
   }
   return first;
-}
-
-ScopedFd TryOpen(const std::string& path) {
-  return ScopedFd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
 }
 
 bool IsNativeElf(const ScopedFd& fd) {
@@ -78,7 +76,7 @@ std::optional<FoundFile> OpenWithin(const std::string& root, fs::path path) {
   for (int links = 0; !root.empty() && links < 16 && fs::is_symlink(root + path.string(), error);
        ++links)
     path = (path.parent_path() / fs::read_symlink(root + path.string(), error)).lexically_normal();
-  ScopedFd fd = TryOpen(root + path.string());
+  ScopedFd fd(open((root + path.string()).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (!fd) return std::nullopt;
   if (fs::path real = root.empty() ? fs::canonical(path, error) : path; !real.empty())
     path = std::move(real);
@@ -153,38 +151,29 @@ std::string ProbeSpec::Provider(std::string_view path) const {
   return file.starts_with("/proc/") || own == "lib" + file ? own : functions::ShortName(file);
 }
 
-std::vector<MappedFile> ReadMappedFiles(pid_t pid, char permission) {
-  std::vector<MappedFile> files;
-  for (const std::string& line : Split(
-           ReadFile(fmt::format("/proc/{}/maps", recording::LiveThread(pid))).value_or(""), '\n')) {
-    std::istringstream columns(line);
-    MappedFile file;
-    std::string access, skipped;
-    uint64_t begin = 0, end = 0;
-    char dash = 0;
-    columns >> std::hex >> begin >> dash >> end >> access >> file.offset >> skipped >> std::dec >>
-        file.inode >> std::ws;
-    std::getline(columns, file.path);
-    if (constexpr std::string_view kDeleted = " (deleted)"; file.path.ends_with(kDeleted))
-      file.path.resize(file.path.size() - kDeleted.size());
-    file.range = fmt::format("{:x}-{:x}", begin, end);
-    file.size = end - begin;
-    const bool repeats = permission == 'x' && !files.empty() && files.back().inode == file.inode &&
-                         files.back().path == file.path;
-    if (access.find(permission) != std::string::npos && file.path.starts_with('/') && !repeats)
-      files.push_back(std::move(file));
+std::vector<MappedRange> ReadMaps(pid_t pid) {
+  return sdt::ParseMaps(
+      ReadFile(fmt::format("/proc/{}/maps", recording::LiveThread(pid))).value_or(""));
+}
+
+std::vector<MappedRange> ReadMappedFiles(pid_t pid) {
+  std::vector<MappedRange> files;
+  for (MappedRange& range : ReadMaps(pid)) {
+    const bool repeats =
+        !files.empty() && files.back().inode == range.inode && files.back().path == range.path;
+    if (range.is_code && range.path.starts_with('/') && !repeats) files.push_back(std::move(range));
   }
   return files;
 }
 
-std::optional<FoundFile> OpenMappedFile(pid_t pid, const MappedFile& file) {
+std::optional<FoundFile> OpenMappedFile(pid_t pid, const MappedRange& file) {
   const std::string root = RootOf(pid);
   const pid_t thread = recording::LiveThread(pid);
-  if (ScopedFd fd = TryOpen(fmt::format("/proc/{}/map_files/{}", thread, file.range)))
+  if (ScopedFd fd = sdt::OpenRegularFile(sdt::MapFilesPath(thread, file)).value_or(ScopedFd()))
     return FoundFile{std::move(fd), file.path, root};
   // That takes more privilege than the rest of attaching does.
-  for (const std::string& way : {root + file.path, fmt::format("/proc/{}/exe", thread)}) {
-    ScopedFd fd = TryOpen(way);
+  for (const std::string& way : sdt::WaysTo(thread, file)) {
+    ScopedFd fd = sdt::OpenRegularFile(way).value_or(ScopedFd());
     if (struct stat status{}; fstat(fd.get(), &status) == 0 && status.st_ino == file.inode)
       return FoundFile{std::move(fd), file.path, root};
   }
@@ -195,7 +184,7 @@ Result<std::optional<FoundFile>> FindFile(const ProbeSpec& spec, pid_t pid) {
   std::error_code error;
   const fs::path absolute = fs::absolute(spec.file, error).lexically_normal();
   const std::string real = fs::weakly_canonical(absolute, error);
-  for (const MappedFile& file : pid != 0 ? ReadMappedFiles(pid) : std::vector<MappedFile>()) {
+  for (const MappedRange& file : pid != 0 ? ReadMappedFiles(pid) : std::vector<MappedRange>()) {
     if (spec.has_short_name() ? !spec.Names(file.path) : file.path != absolute && file.path != real)
       continue;
     if (std::optional<FoundFile> found = OpenMappedFile(pid, file)) return found;

@@ -9,6 +9,7 @@
 
 #include "base/result.h"
 #include "base/scoped_fd.h"
+#include "sdt/process_maps.h"
 
 namespace weft::attach {
 
@@ -33,18 +34,11 @@ struct FoundFile {
   std::string root;  // Where that process's / is, or empty if it is ours.
 };
 
-// A file whose code a process maps.
-struct MappedFile {
-  std::string path;
-  std::string range;  // Its name in /proc/PID/map_files.
-  ino_t inode = 0;
-  uint64_t offset = 0;
-  uint64_t size = 0;
-};
-// With `permission` 'w', each writable mapping instead.
-std::vector<MappedFile> ReadMappedFiles(pid_t pid, char permission = 'x');
+// The files whose code a process maps, each once.
+std::vector<sdt::MappedRange> ReadMappedFiles(pid_t pid);
+std::vector<sdt::MappedRange> ReadMaps(pid_t pid);
 // Even if it has been deleted, or is in another mount namespace.
-std::optional<FoundFile> OpenMappedFile(pid_t pid, const MappedFile& file);
+std::optional<FoundFile> OpenMappedFile(pid_t pid, const sdt::MappedRange& file);
 
 // As `pid` would find it, if that is not 0: among what it maps, and then in its own file system. A
 // short name is looked for in this folder, among libraries and on the PATH, and may not be found.

@@ -10,8 +10,6 @@
 #include <ranges>
 #include <set>
 
-#include "functions/debug_files.h"
-
 namespace weft::functions {
 namespace {
 
@@ -70,16 +68,6 @@ FileStamp FileStamp::Of(const std::string& path) {
           status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
 }
 
-OpenElf OpenElf::Of(ScopedFd fd) {
-  elf_version(EV_CURRENT);
-  struct stat status{};
-  OpenElf file{std::move(fd)};
-  if (fstat(file.fd.get(), &status) != 0 || !S_ISREG(status.st_mode)) return file;
-  file.elf = {elf_begin(file.fd.get(), ELF_C_READ_MMAP, nullptr), elf_end};
-  if (elf_kind(file.elf.get()) != ELF_K_ELF) file.elf.reset();
-  return file;
-}
-
 Result<std::unique_ptr<Binary>> Binary::Open(ScopedFd fd, std::string path, std::string root) {
   std::unique_ptr<Binary> binary(new Binary());
   binary->path_ = std::move(path);
@@ -88,7 +76,8 @@ Result<std::unique_ptr<Binary>> Binary::Open(ScopedFd fd, std::string path, std:
   binary->stamp_ = FileStamp::Of(binary->OpenPath());
   WEFT_TRY(binary->ReadSegments());
   Elf* elf = binary->file_.elf.get();
-  binary->debug_file_ = FindDebugFile(elf, binary->path_, binary->root_, binary->debug_trouble_);
+  binary->debug_file_ =
+      sdt::FindDebugFile(elf, binary->path_, binary->root_, binary->debug_trouble_);
   binary->ReadSymbols(elf);
   if (binary->is_stripped_) binary->ReadSymbols(binary->debug_file_.elf.get());
 
@@ -361,18 +350,18 @@ std::span<const uint64_t> Binary::CallersOf(uint64_t address) {
   return (*callers_)[address];
 }
 
-OpenElf Binary::OpenPackage() const { return FindPackage(path_, debug_file_, root_); }
+OpenElf Binary::OpenPackage() const { return sdt::FindPackage(path_, debug_file_, root_); }
 
 Dwarf* Binary::dwarf() {
   if (dwarf_) return *dwarf_;
   const OpenElf& holder = debug_file_.elf ? debug_file_ : file_;
-  if (!HasDebugInformation(holder.elf.get())) return dwarf_.emplace(nullptr);
+  if (!sdt::HasDebugInformation(holder.elf.get())) return dwarf_.emplace(nullptr);
   Dwarf* dwarf = dwarf_.emplace(dwarf_begin_elf(holder.elf.get(), DWARF_C_READ, nullptr));
   if (dwarf == nullptr) {
     debug_trouble_ = fmt::format("its debug information cannot be read ({})", dwarf_errmsg(-1));
     return nullptr;
   }
-  Result<OpenElf> shared = FindSharedDebugFile(dwarf, holder, root_);
+  Result<OpenElf> shared = sdt::FindSharedDebugFile(dwarf, holder, root_);
   if (!shared) {
     debug_trouble_ = shared.error().message;
     dwarf_end(dwarf);

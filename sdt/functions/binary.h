@@ -10,10 +10,9 @@
 #include "base/result.h"
 #include "base/scoped_fd.h"
 #include "isa/isa.h"
+#include "sdt/debug_files.h"
 
-struct Dwarf;
 struct Dwarf_CFI_s;
-struct Elf;
 
 namespace weft::functions {
 
@@ -57,13 +56,7 @@ struct FileStamp {
   auto operator<=>(const FileStamp&) const = default;
 };
 
-struct OpenElf {
-  ScopedFd fd;
-  std::unique_ptr<Elf, int (*)(Elf*)> elf{nullptr, nullptr};
-
-  // Null inside if it is no ELF file.
-  static OpenElf Of(ScopedFd fd);
-};
+using sdt::OpenElf;
 
 class Binary {
  public:

@@ -1,10 +1,7 @@
 #include "functions/names.h"
 
-#include <cxxabi.h>
-
 #include <algorithm>
 #include <cctype>
-#include <memory>
 #include <numeric>
 #include <vector>
 
@@ -74,14 +71,6 @@ SymbolParts SplitSymbol(std::string_view symbol) {
   }
   parts.suffix = symbol.substr(parts.stem.size());
   return parts;
-}
-
-std::string Demangle(std::string_view stem) {
-  std::string name(stem);
-  if (!stem.starts_with("_Z")) return name;
-  const std::unique_ptr<char, decltype(&free)> text(
-      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), free);
-  return text ? text.get() : name;
 }
 
 std::string WithoutUnwrittenScopes(std::string name) {

@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "sdt/demangle.h"
+
 namespace weft::functions {
 
 // What the suffixes of a symbol say of it.
@@ -21,8 +23,7 @@ struct SymbolParts {
 };
 SymbolParts SplitSymbol(std::string_view symbol);
 
-// "Store::get(int) const", or `stem` itself if it is not mangled.
-std::string Demangle(std::string_view stem);
+using sdt::Demangle;
 // "Store::get": without result, parameters and unwritten scopes.
 std::string FunctionName(std::string_view stem);
 // Without anonymous and the libraries' inline namespaces, and ABI tags.

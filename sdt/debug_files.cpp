@@ -1,14 +1,17 @@
-#include "functions/debug_files.h"
+#include "sdt/debug_files.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <gelf.h>
+#include <sys/stat.h>
 #include <zlib.h>
 
 #include <filesystem>
 #include <sstream>
 
-namespace weft::functions {
+#include "base/file.h"
+
+namespace weft::sdt {
 namespace {
 
 namespace fs = std::filesystem;
@@ -49,7 +52,7 @@ std::vector<std::string> ByBuildId(const std::string& id, const std::string& roo
 }
 
 OpenElf TryOpen(const std::string& path) {
-  return OpenElf::Of(ScopedFd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)));
+  return OpenElf::Of(OpenRegularFile(path).value_or(ScopedFd()));
 }
 
 fs::path PathOf(const OpenElf& file) {
@@ -64,6 +67,24 @@ uint32_t Checksum(Elf* elf) {
 }
 
 }  // namespace
+
+Result<ScopedFd> OpenRegularFile(const std::string& path) {
+  WEFT_TRY_VALUE(place, OpenFile(path, O_PATH));
+  struct stat status{};
+  if (fstat(place.get(), &status) != 0 || !S_ISREG(status.st_mode))
+    return Fail("{} is not a regular file", path);
+  return OpenFile(fmt::format("/proc/self/fd/{}", place.get()), O_RDONLY);
+}
+
+OpenElf OpenElf::Of(ScopedFd fd) {
+  elf_version(EV_CURRENT);
+  struct stat status{};
+  OpenElf file{std::move(fd)};
+  if (fstat(file.fd.get(), &status) != 0 || !S_ISREG(status.st_mode)) return file;
+  file.elf = {elf_begin(file.fd.get(), ELF_C_READ_MMAP, nullptr), elf_end};
+  if (elf_kind(file.elf.get()) != ELF_K_ELF) file.elf.reset();
+  return file;
+}
 
 bool HasDebugInformation(Elf* elf) {
   size_t names = 0;
@@ -86,9 +107,12 @@ OpenElf FindDebugFile(Elf* elf, const std::string& path, const std::string& root
   GElf_Word checksum = 0;
   if (const char* link = dwelf_elf_gnu_debuglink(elf, &checksum)) {
     const std::string folder = fs::path(path).parent_path();
-    if (link != fs::path(path).filename())
-      candidates.push_back(fmt::format("{}{}/{}", root, folder, link));
-    candidates.push_back(fmt::format("{}{}/.debug/{}", root, folder, link));
+    for (const std::string& prefix : {root, std::string()}) {
+      if (link != fs::path(path).filename())
+        candidates.push_back(fmt::format("{}{}/{}", prefix, folder, link));
+      candidates.push_back(fmt::format("{}{}/.debug/{}", prefix, folder, link));
+      if (root.empty()) break;
+    }
     for (const std::string& debug : DebugFolders(root)) {
       candidates.push_back(fmt::format("{}{}/{}", debug, folder, link));
       candidates.push_back(fmt::format("{}/{}", debug, link));
@@ -140,4 +164,4 @@ OpenElf FindPackage(const std::string& path, const OpenElf& debug_file, const st
   return {};
 }
 
-}  // namespace weft::functions
+}  // namespace weft::sdt

@@ -1,9 +1,27 @@
 // Finds debug information that is kept outside a binary, and checks that it is that binary's.
 #pragma once
 
-#include "functions/binary.h"
+#include <memory>
+#include <string>
 
-namespace weft::functions {
+#include "base/result.h"
+#include "base/scoped_fd.h"
+
+struct Dwarf;
+struct Elf;
+
+namespace weft::sdt {
+
+// For a path that a traced process chose: it neither waits for a pipe nor wakes a device.
+Result<ScopedFd> OpenRegularFile(const std::string& path);
+
+struct OpenElf {
+  ScopedFd fd;
+  std::unique_ptr<Elf, int (*)(Elf*)> elf{nullptr, nullptr};
+
+  // Null inside if it is no ELF file.
+  static OpenElf Of(ScopedFd fd);
+};
 
 bool HasDebugInformation(Elf* elf);
 
@@ -18,4 +36,4 @@ Result<OpenElf> FindSharedDebugFile(Dwarf* dwarf, const OpenElf& holder, const s
 // The .dwp package that lies beside the binary or its debug file, or in a folder of debug files.
 OpenElf FindPackage(const std::string& path, const OpenElf& debug_file, const std::string& root);
 
-}  // namespace weft::functions
+}  // namespace weft::sdt
