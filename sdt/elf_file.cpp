@@ -12,7 +12,8 @@
 
 namespace weft::sdt {
 
-ElfFile::ElfFile(ScopedFd fd, Elf* elf) : fd_(std::move(fd)), elf_(elf, elf_end) {}
+ElfFile::ElfFile(ScopedFd fd, Elf* elf, uint64_t size)
+    : fd_(std::move(fd)), elf_(elf, elf_end), size_(size) {}
 
 Result<ElfFile> ElfFile::Open(const std::string& path, const std::string& name) {
   // Not blocking, in case it is a FIFO; and read, not mapped, in case it is cut short meanwhile.
@@ -21,7 +22,7 @@ Result<ElfFile> ElfFile::Open(const std::string& path, const std::string& name) 
   if (!fd || fstat(fd.get(), &status) != 0) return FailErrno("cannot open {}", name);
   elf_version(EV_CURRENT);
   Elf* elf = S_ISREG(status.st_mode) ? elf_begin(fd.get(), ELF_C_READ, nullptr) : nullptr;
-  ElfFile file(std::move(fd), elf);
+  ElfFile file(std::move(fd), elf, status.st_size);
   if (elf == nullptr || elf_kind(elf) != ELF_K_ELF)
     return Fail("{} is not an ELF program or library", name);
   size_t count = 0;
@@ -41,6 +42,7 @@ uint32_t ElfFile::AddressSize() const { return gelf_getclass(elf_.get()) == ELFC
 std::vector<ElfFile::Section> ElfFile::Sections(std::string_view name) const {
   std::vector<Section> sections;
   size_t names = 0;
+  uint64_t total = 0;
   if (elf_getshdrstrndx(elf_.get(), &names) != 0) return sections;
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_.get(), section)) != nullptr;) {
     GElf_Shdr header;
@@ -52,6 +54,7 @@ std::vector<ElfFile::Section> ElfFile::Sections(std::string_view name) const {
     sections.push_back(
         {header.sh_addr, header.sh_size,
          has_bytes ? std::string_view(static_cast<const char*>(data->d_buf), data->d_size) : ""});
+    if ((total += sections.back().bytes.size()) >= size_) break;
   }
   return sections;
 }
@@ -64,18 +67,20 @@ std::string ElfFile::Build() const {
   }
   // Piece by piece, since libelf would hold all of it in memory.
   uint64_t hash = 0;
+  uint64_t total = 0;
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_.get(), section)) != nullptr;) {
     GElf_Shdr header;
     if (gelf_getshdr(section, &header) == nullptr || (header.sh_flags & SHF_EXECINSTR) == 0)
       continue;
     char piece[65536];
-    for (uint64_t done = 0; done < header.sh_size;) {
+    for (uint64_t done = 0; done < header.sh_size && total < size_;) {
       const ssize_t size =
           pread(fd_.get(), piece, std::min<uint64_t>(sizeof piece, header.sh_size - done),
                 static_cast<off_t>(header.sh_offset + done));
       if (size <= 0) break;
       hash = XXH3_64bits_withSeed(piece, size, hash);
       done += size;
+      total += size;
     }
   }
   return fmt::format("{:016x}", hash);

@@ -31,10 +31,11 @@ class ElfFile {
   std::string Build() const;
 
  private:
-  ElfFile(ScopedFd fd, Elf* elf);
+  ElfFile(ScopedFd fd, Elf* elf, uint64_t size);
 
   ScopedFd fd_;
   std::unique_ptr<Elf, int (*)(Elf*)> elf_;
+  uint64_t size_;  // Sections that add up to more overlap, and are not read again and again.
 };
 
 }  // namespace weft::sdt

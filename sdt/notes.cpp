@@ -39,6 +39,7 @@ std::vector<Note> ReadNotes(const ElfFile& file) {
   const auto take_address = [address_size](std::string_view& bytes) -> uint64_t {
     return address_size == 4 ? Take<uint32_t>(bytes) : Take<uint64_t>(bytes);
   };
+  const std::vector<ElfFile::Section> bases = file.Sections(".stapsdt.base");
   for (const ElfFile::Section& section : file.Sections(".note.stapsdt")) {
     for (std::string_view rest = section.bytes; rest.size() >= sizeof(Elf64_Nhdr);) {
       const auto header = Take<Elf64_Nhdr>(rest);
@@ -46,10 +47,15 @@ std::vector<Note> ReadNotes(const ElfFile& file) {
       std::string_view body = TakePadded(rest, header.n_descsz);
       if (header.n_type != kNoteType || owner != kOwner || body.size() < 3 * address_size) continue;
       const auto address = take_address(body);
-      take_address(body);  // The base, which matters only after prelinking.
+      const auto base = take_address(body);
       const auto semaphore = take_address(body);
-      Note note{address, semaphore, TakeText(body), TakeText(body), TakeText(body)};
-      if (address >= kLowestCodePerAddressByte * address_size) notes.push_back(std::move(note));
+      if (address < kLowestCodePerAddressByte * address_size) continue;
+      // A tool that moves a linked file leaves its notes as they were. Their base shows how far.
+      const bool has_moved = !bases.empty() && base >= kLowestCodePerAddressByte * address_size &&
+                             base - bases[0].address > bases[0].size;
+      const uint64_t shift = has_moved ? bases[0].address - base : 0;
+      notes.push_back({address + shift, semaphore != 0 ? semaphore + shift : 0, TakeText(body),
+                       TakeText(body), TakeText(body)});
     }
   }
   return notes;

@@ -111,6 +111,9 @@ std::optional<FoundFile> FindByShortName(const ProbeSpec& spec, pid_t pid) {
 }  // namespace
 
 Result<ProbeSpec> ProbeSpec::Parse(std::string_view text) {
+  constexpr size_t kMaxSize = 16 << 10;
+  if (text.size() > kMaxSize)
+    return Fail("the probe '{:.60}...' is longer than 16 KiB; shorten it with a glob", text);
   std::string_view rest = Trimmed(text);
   const bool is_sdt = rest.starts_with("sdt:");
   if (is_sdt || rest.starts_with("elf:")) rest.remove_prefix(4);

@@ -8,6 +8,9 @@ namespace {
 using functions::Site;
 using functions::Target;
 
+static_assert(functions::kMaxWordBytes == kWeftMaxWordBytes &&
+              functions::kMaxFetches == kWeftMaxFetches);
+
 constexpr size_t kMaxRemarks = 6;
 // Where x86-64 keeps the return address, from the CFA.
 constexpr int32_t kFrameOffset = -8;

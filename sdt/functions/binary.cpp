@@ -13,12 +13,20 @@
 namespace weft::functions {
 namespace {
 
+// As many as fit in the 64 KiB that the kernel takes.
+constexpr int kMaxSegments = 1170;
+
+// Sections that add up to more than the file overlap, and are not read again and again.
 template <typename Visit>
 void ForEachSection(Elf* elf, std::initializer_list<uint32_t> types, Visit visit) {
+  size_t left = 0;
+  elf_rawfile(elf, &left);
   for (Elf_Scn* section = nullptr; elf != nullptr && (section = elf_nextscn(elf, section));) {
     GElf_Shdr header;
     if (gelf_getshdr(section, &header) == nullptr || std::ranges::count(types, header.sh_type) == 0)
       continue;
+    if (header.sh_size > left) continue;
+    left -= header.sh_size;
     if (Elf_Data* data = elf_getdata(section, nullptr); data != nullptr && data->d_buf != nullptr)
       visit(header, *data);
   }
@@ -131,6 +139,8 @@ Result<> Binary::ReadSegments() {
       uint64_t{header.e_shnum} * header.e_shentsize > size - header.e_shoff)
     return damaged("its section table lies beyond its end");
 
+  if (header.e_phnum > kMaxSegments)
+    return damaged(fmt::format("it has more than {} program headers", kMaxSegments));
   is_program_ = header.e_type == ET_EXEC;
   for (int i = 0; i < header.e_phnum; ++i) {
     GElf_Phdr segment;
@@ -220,39 +230,44 @@ std::optional<Range> Binary::RangeAround(uint64_t address) const {
   return range;
 }
 
-std::span<const Range> Binary::ColdPartsOf(std::string_view symbol) {
+const Binary::ColdParts* Binary::ColdPartsOf(std::string_view symbol) {
   if (!cold_parts_) {
     cold_parts_.emplace();
     for (const Symbol& one : functions_) {
       const size_t at = one.name.rfind(".cold");
       if (at == std::string_view::npos || one.size == 0) continue;
       if (const std::optional<Range> range = RangeAround(one.address))
-        (*cold_parts_)[one.name.substr(0, at)].push_back(*range);
+        (*cold_parts_)[one.name.substr(0, at)].ranges.push_back(*range);
+    }
+    for (size_t i = 0; i < functions_.size() && !cold_parts_->empty(); ++i) {
+      const auto found = cold_parts_->find(functions_[i].name);
+      if (found != cold_parts_->end()) ++found->second.owner_count;
     }
   }
   const auto found = cold_parts_->find(symbol);
-  return found != cold_parts_->end() ? found->second : std::span<const Range>();
+  return found != cold_parts_->end() ? &found->second : nullptr;
 }
 
-std::optional<int64_t> Binary::FindData(std::string_view name, bool is_thread_local) const {
+std::optional<int64_t> Binary::FindData(std::string_view name, bool is_thread_local) {
   // Only a program's own variables are at a distance that is known before it runs.
   if (is_thread_local && !is_program_) return std::nullopt;
-  std::optional<int64_t> found;
-  bool is_ambiguous = false;
-  for (Elf* elf : {file_.elf.get(), debug_file_.elf.get()}) {
-    ForEachSymbol(elf, {SHT_SYMTAB, SHT_DYNSYM},
-                  [&](const GElf_Shdr&, int, const GElf_Sym& symbol, std::string_view own) {
-                    if (own.substr(0, own.find('@')) != name || symbol.st_shndx == SHN_UNDEF ||
-                        (GELF_ST_TYPE(symbol.st_info) == STT_TLS) != is_thread_local) {
-                      return;
-                    }
-                    const int64_t value =
-                        symbol.st_value - (is_thread_local ? thread_block_size_ : 0);
-                    is_ambiguous |= found && *found != value;
-                    found = value;
-                  });
+  std::optional<DataSymbols>& known = data_[is_thread_local ? 1 : 0];
+  const auto add = [&](const GElf_Shdr&, int, const GElf_Sym& symbol, std::string_view own) {
+    if (symbol.st_shndx == SHN_UNDEF ||
+        (GELF_ST_TYPE(symbol.st_info) == STT_TLS) != is_thread_local)
+      return;
+    const int64_t value = symbol.st_value - (is_thread_local ? thread_block_size_ : 0);
+    std::optional<int64_t>& held =
+        known->try_emplace(own.substr(0, own.find('@')), value).first->second;
+    if (held != value) held.reset();
+  };
+  if (!known) {
+    known.emplace();
+    for (Elf* elf : {file_.elf.get(), debug_file_.elf.get()})
+      ForEachSymbol(elf, {SHT_SYMTAB, SHT_DYNSYM}, add);
   }
-  return is_ambiguous ? std::nullopt : found;
+  const auto found = known->find(name);
+  return found != known->end() ? found->second : std::nullopt;
 }
 
 bool Binary::Mentions(std::string_view dynamic_symbol) const {

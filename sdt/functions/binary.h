@@ -76,9 +76,14 @@ class Binary {
   std::span<const Symbol> FunctionsAt(uint64_t address) const;
   // The function or part around `address`, by its symbol or else by the unwinding tables.
   std::optional<Range> RangeAround(uint64_t address) const;
-  // The parts that are named after a function, or after another of its name.
-  std::span<const Range> ColdPartsOf(std::string_view symbol);
-  std::optional<int64_t> FindData(std::string_view name, bool is_thread_local) const;
+  struct ColdParts {
+    std::vector<Range> ranges;
+    size_t owner_count = 0;  // How many functions have the name.
+  };
+  // The parts that are named after a function, or after another of its name. Null if none is.
+  const ColdParts* ColdPartsOf(std::string_view symbol);
+  // Nothing if no symbol has the name, or if two with different values do.
+  std::optional<int64_t> FindData(std::string_view name, bool is_thread_local);
   bool Mentions(std::string_view dynamic_symbol) const;
 
   // From `address` to the end of its segment. Empty if that is not executable.
@@ -107,6 +112,8 @@ class Binary {
     bool is_code, is_writable;
   };
 
+  using DataSymbols = std::unordered_map<std::string_view, std::optional<int64_t>>;
+
   Binary() = default;
   Result<> ReadSegments();
   void ReadSymbols(Elf* elf);
@@ -129,7 +136,8 @@ class Binary {
   std::vector<Symbol> functions_;
   std::optional<std::unordered_map<uint64_t, std::string_view>> imports_;
   std::optional<std::unordered_map<uint64_t, std::vector<uint64_t>>> callers_;
-  std::optional<std::unordered_map<std::string_view, std::vector<Range>>> cold_parts_;
+  std::optional<std::unordered_map<std::string_view, ColdParts>> cold_parts_;
+  std::optional<DataSymbols> data_[2];  // The others, and those that are thread-local.
   Dwarf_CFI_s* cfi_ = nullptr;
   std::optional<Dwarf*> dwarf_;
   Dwarf* shared_dwarf_ = nullptr;

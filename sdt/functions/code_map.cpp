@@ -124,14 +124,13 @@ bool CodeMap::JumpsBack(const Binary& binary, Range part) const {
 // No jump is seen to lead to it if only a switch's table or an exception does.
 void CodeMap::AddNamedColdPart(Binary& binary) {
   for (const Symbol& symbol : binary.FunctionsAt(ranges_[0].begin)) {
-    const std::span<const Range> parts = binary.ColdPartsOf(symbol.name);
-    const auto is_only_one = [&] {
-      return !symbol.is_local ||
-             std::ranges::count(binary.functions(), symbol.name, &Symbol::name) == 1;
-    };
-    for (const Range part : parts) {
+    const Binary::ColdParts* parts = binary.ColdPartsOf(symbol.name);
+    if (parts == nullptr) continue;
+    const bool is_only_one =
+        parts->ranges.size() == 1 && (!symbol.is_local || parts->owner_count == 1);
+    for (const Range part : parts->ranges) {
       if (part.end - part.begin <= kMaxFunctionSize && !Holds(part.begin) &&
-          (JumpsBack(binary, part) || (parts.size() == 1 && is_only_one()))) {
+          (is_only_one || JumpsBack(binary, part))) {
         return ranges_.push_back(part);
       }
     }

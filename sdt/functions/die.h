@@ -63,6 +63,15 @@ class Die {
     Dwarf_Die unit;
     return *this && dwarf_diecu(&raw_, &unit, nullptr, nullptr) != nullptr ? Die(unit) : Die();
   }
+  // Its unit's.
+  int Language() const { return dwarf_srclang(Unit().raw()); }
+  bool IsInC() const {
+    constexpr int kC17 = 0x2c;
+    const int language = Language();
+    return language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11 ||
+           language == DW_LANG_C || language == kC17;
+  }
+
   std::vector<Die> Children() const {
     std::vector<Die> children;
     Dwarf_Die child;

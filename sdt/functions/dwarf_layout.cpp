@@ -106,10 +106,13 @@ class LayoutBuilder {
     for (const Die& child : children) {
       if (child.tag() == DW_TAG_variant_part) out_.is_known = false;
       if (child.tag() != DW_TAG_inheritance && !IsDataMember(child)) continue;
+      if (steps_left_ < 0) out_.is_known = false;
+      if (steps_left_ < 0) break;
       const std::optional<uint64_t> bits = BitOffsetOf(child);
       if (!bits || child.name().starts_with("_vptr")) {
         out_.is_by_reference = true;
       } else if (const std::optional<uint64_t> width = child.Number(DW_AT_bit_size)) {
+        --steps_left_;
         out_.leaves.push_back({offset + *bits / 8, (*bits % 8 + *width + 7) / 8, Kind::kInteger});
         alignment = std::max(alignment, SizeOf(child.type()).value_or(1));
       } else {

@@ -46,12 +46,6 @@ std::vector<Die> Parameters(const Die& function, bool is_clone) {
   return matched;
 }
 
-bool IsC(int language) {
-  constexpr int kC17 = 0x2c;
-  return language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11 ||
-         language == DW_LANG_C || language == kC17;
-}
-
 bool IsCxx(int language) {
   constexpr int kCxx17 = 0x2a, kCxx20 = 0x2b;
   return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
@@ -294,9 +288,16 @@ bool Contradicts(const EntryLocations::Found& found, const Placement& usual) {
 
 }  // namespace
 
+bool HasTooManyParameters(const Die& function) {
+  return std::max(OwnParameters(function).size(), OwnParameters(function.Origin()).size()) >
+         kMaxParameters;
+}
+
 Signature ReadSignature(DwarfTypes& types, const Die& function, bool is_clone) {
   const auto describe = [&](std::string name, const Die& type) {
-    return Value{std::move(name), types.Name(type), types.Describe(type), LayoutOf(types, type)};
+    Value value = types.ValueOf(type);
+    value.name = std::move(name);
+    return value;
   };
   Signature signature;
   size_t index = 0;
@@ -334,10 +335,10 @@ Signature ReadPlacedSignature(DwarfTypes& types, const Die& function, const Code
                               bool is_clone) {
   Signature signature = ReadSignature(types, function, is_clone);
   const Die unit = function.Unit();
-  const int language =
-      dwarf_srclang((function.Origin().Unit() ? function.Origin().Unit() : unit).raw());
+  const Die source = function.Origin().Unit() ? function.Origin() : function;
+  const int language = source.Language();
   const bool is_gcc = unit.Text(DW_AT_producer).starts_with("GNU");
-  const bool is_foreign = !IsC(language) && !IsCxx(language) && language > 0;
+  const bool is_foreign = !source.IsInC() && !IsCxx(language) && language > 0;
   const std::vector<Die> parameters = Parameters(function, is_clone);
   EntryLocations locations(function, code, is_foreign);
   std::vector<EntryLocations::Found> found;
@@ -373,7 +374,7 @@ Signature ReadPlacedSignature(DwarfTypes& types, const Die& function, const Code
     Placement& place = signature.parameters[i].place;
     if (homes && !found[i].homed.empty()) found[i].place.pieces = std::move(found[i].homed);
     const bool has_place = is_usual && !place.pieces.empty();
-    const bool is_promoted = IsC(language) && !function.Flag(DW_AT_prototyped) &&
+    const bool is_promoted = source.IsInC() && !function.Flag(DW_AT_prototyped) &&
                              Peel(parameters[i].type()).die.name() == "float";
     // In a function that anyone can call, a constant was assigned, not passed.
     if ((found[i].is_constant && !may_be_changed) || is_promoted) found[i].place = {};

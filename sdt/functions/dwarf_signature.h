@@ -6,6 +6,9 @@
 
 namespace weft::functions {
 
+// Then neither of the others may be called.
+bool HasTooManyParameters(const Die& function);
+
 // Names and types, but no places. `function` may also be the type of one.
 Signature ReadSignature(DwarfTypes& types, const Die& function, bool is_clone);
 

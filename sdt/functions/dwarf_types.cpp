@@ -211,9 +211,7 @@ Die DwarfTypes::Defined(const Die& type) {
     return type;
   const auto [found, is_new] = definitions_.try_emplace(type.id());
   // In C, structs of one name in two units need not be the same.
-  const int language = dwarf_srclang(type.Unit().raw());
-  if (is_new && language != DW_LANG_C89 && language != DW_LANG_C99 && language != DW_LANG_C11)
-    found->second = index_.FindDefinition(type);
+  if (is_new && !type.IsInC()) found->second = index_.FindDefinition(type);
   return found->second ? found->second : type;
 }
 
@@ -361,6 +359,12 @@ void DwarfTypes::AddMembers(abi::Type& type, const Die& record, uint64_t bit_off
   --depth_;
 }
 
+const Value& DwarfTypes::ValueOf(const Die& type) {
+  const auto [known, is_new] = values_.try_emplace(type.id());
+  if (is_new) known->second = {"", Name(type), Describe(type), LayoutOf(*this, type)};
+  return known->second;
+}
+
 std::string DwarfTypes::Name(const Die& type, int depth) {
   if (!type) return "void";
   if (depth > 12) return "...";
@@ -372,6 +376,7 @@ std::string DwarfTypes::Name(const Die& type, int depth) {
     std::string list;
     for (const Die& child : function.Children()) {
       list += list.empty() ? "" : ", ";
+      if (list.size() > kMaxTypeName) return "(" + list + "...)";
       list += child.tag() == DW_TAG_formal_parameter ? Name(child.type(), depth + 4) : "...";
     }
     return "(" + list + ")";
@@ -418,8 +423,7 @@ std::string DwarfTypes::Name(const Die& type, int depth) {
   const Die named = type.HasOwn(DW_AT_signature) ? type.Reference(DW_AT_signature) : type;
   std::string name = index_.QualifiedName(named);
   if (name.size() > kMaxTypeName) name = WithoutTemplateArguments(name) + "<...>";
-  const int language = dwarf_srclang(type.Unit().raw());
-  if (language != DW_LANG_C89 && language != DW_LANG_C99 && language != DW_LANG_C11) return name;
+  if (!type.IsInC()) return name;
   if (type.tag() == DW_TAG_enumeration_type) return "enum " + name;
   if (!type.IsRecord()) return name;
   return (type.tag() == DW_TAG_union_type ? "union " : "struct ") + name;

@@ -5,8 +5,7 @@
 #include <map>
 
 #include "functions/dwarf_index.h"
-#include "isa/isa.h"
-#include "probes/probe_table.h"
+#include "functions/signature.h"
 
 namespace weft::functions {
 
@@ -36,8 +35,8 @@ class DwarfTypes {
 
   abi::TypeKey Describe(const Die& type, int hops = kMaxHops);
   abi::TypeKey DescribePointer(const Die& pointee, abi::PointerUse use, int hops);
-  // As in the source.
-  std::string Name(const Die& type, int depth = 0);
+  // Without a name or a place.
+  const Value& ValueOf(const Die& type);
   // `type` itself, unless it is a class that only another unit defines.
   Die Defined(const Die& type);
 
@@ -45,6 +44,8 @@ class DwarfTypes {
   probes::ProbeTable& table() const { return table_; }
 
  private:
+  // As in the source.
+  std::string Name(const Die& type, int depth = 0);
   abi::Type DescribeAnew(const Die& type, int hops);
   abi::Type DescribeArray(const Die& type, int hops);
   void AddMembers(abi::Type& type, const Die& record, uint64_t bit_offset, int hops,
@@ -56,6 +57,7 @@ class DwarfTypes {
   int depth_ = 0;
   std::map<std::pair<const void*, int>, abi::TypeKey> known_;
   std::unordered_map<const void*, Die> definitions_;
+  std::unordered_map<const void*, Value> values_;
 };
 
 // In dwarf_library_types.cpp: 0 unless `record` is one of the C++ library's own classes.

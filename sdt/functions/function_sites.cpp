@@ -1,10 +1,7 @@
 #include "functions/function_sites.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
-#include "functions/names.h"
 #include "functions/pieces.h"
 #include "functions/value_tracker.h"
 
@@ -95,6 +92,7 @@ class Placer {
     if (misses_exits) target_.remarks.emplace_back("some of its returns cannot be probed");
     Remark(in_vectors_, "in floating-point registers, which BPF cannot read");
     Remark(lost_, "not to be found for certain in the code as it was compiled");
+    Remark(without_room_, kNoRoomRemark);
   }
 
  private:
@@ -103,19 +101,20 @@ class Placer {
   }
 
   void Remark(const std::vector<std::string>& names, std::string_view why) {
-    if (names.empty()) return;
-    target_.remarks.push_back(
-        fmt::format("{} {} {}", fmt::join(names, ", "), names.size() == 1 ? "is" : "are", why));
+    if (!names.empty()) target_.remarks.push_back(RemarkOn(names, why));
   }
 
   void Add(Site& site, const Value& value, const Placement& usual, const Placement& place) {
-    if (AddValue(site, value, place, table_) || value.name == "this") return;
+    const Added added = AddValue(site, value, place, table_);
+    if (added == Added::kWhole || value.name == "this") return;
     using Kind = isa::Layout::Kind;
     const bool is_vector =
         std::ranges::any_of(usual.pieces,
                             [](auto& piece) { return isa::IsVector(piece.from.base); }) ||
         (value.layout.leaves.size() == 1 && value.layout.leaves[0].kind != Kind::kInteger);
-    std::vector<std::string>& names = is_vector ? in_vectors_ : lost_;
+    std::vector<std::string>& names = added == Added::kNoRoom ? without_room_
+                                      : is_vector             ? in_vectors_
+                                                              : lost_;
     if (std::ranges::count(names, value.name) == 0) names.push_back(value.name);
   }
 
@@ -246,6 +245,7 @@ class Placer {
   Placement result_;
   std::vector<std::string> in_vectors_;
   std::vector<std::string> lost_;
+  std::vector<std::string> without_room_;
 };
 
 }  // namespace

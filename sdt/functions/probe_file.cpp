@@ -132,6 +132,7 @@ Result<std::optional<Signature>> ProbeFile::SignatureOf(const Function& function
   const bool is_settled =
       typed != nullptr && !code.is_local() && !function.symbol.starts_with("_Z");
   if (const Die die = is_settled ? Die() : DescriptionAt(function.address, function.symbol)) {
+    if (HasTooManyParameters(die)) return Fail("it has more than {} parameters", kMaxParameters);
     Signature signature =
         ReadPlacedSignature(types(), die, code, function.kind != SymbolParts::Kind::kWhole);
     const size_t copies = types().index().InlinedCopies(die);
@@ -155,7 +156,7 @@ Result<std::optional<Signature>> ProbeFile::SignatureOf(const Function& function
   // A resolver returns a pointer to such a function.
   const Die resolver = DescriptionAt(function.resolver, function.symbol);
   const Die type = Peel(Peel(resolver.type()).die.type()).die;
-  if (type.tag() != DW_TAG_subroutine_type) return std::nullopt;
+  if (type.tag() != DW_TAG_subroutine_type || HasTooManyParameters(type)) return std::nullopt;
   Signature signature = ReadSignature(types(), type, false);
   signature.PlaceByConvention(true);
   return signature;
@@ -235,7 +236,8 @@ Result<std::vector<Target>> ProbeFile::FindDeclared(std::string_view text,
   };
   const auto is_described_so = [&](const Function& one) {
     const Die die = DescriptionAt(one.address, one.symbol);
-    return die && HaveSameParameters(text, ReadSignature(types(), die, true).Text(name), true);
+    return die && !HasTooManyParameters(die) &&
+           HaveSameParameters(text, ReadSignature(types(), die, true).Text(name), true);
   };
   const auto is_mangled_so = [&](const Function& one) {
     return one.symbol.starts_with("_Z") && HaveSameParameters(text, Stem(one), false);

@@ -224,6 +224,8 @@ Result<Prototype> Parse(std::string_view text, probes::ProbeTable& table) {
       signature.is_variadic = true;
       break;
     }
+    if (signature.parameters.size() == kMaxParameters)
+      return Fail("it has more than {} parameters", kMaxParameters);
     WEFT_TRY_VALUE(parameter, parser.Declaration(words, true));
     if (parameter.type == 0 && (!is_last || !signature.parameters.empty()))
       return Fail("a parameter cannot be void");
@@ -240,7 +242,8 @@ Result<Prototype> Parse(std::string_view text, probes::ProbeTable& table) {
 Result<Prototype> ParsePrototype(std::string_view text, probes::ProbeTable& table) {
   Result<Prototype> prototype = Parse(text, table);
   if (!prototype)
-    return Fail("cannot read the prototype '{}': {}", text, prototype.error().message);
+    return Fail("cannot read the prototype '{:.500}{}': {}", text, text.size() > 500 ? "..." : "",
+                prototype.error().message);
   return prototype;
 }
 

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <charconv>
+#include <set>
 
 namespace weft::functions {
 namespace {
 
 using abi::TypeKind;
 
-// Spaces part them, but not within brackets or after a comma.
+// Spaces part them, but not within brackets or after a comma. It stops once there are too many.
 std::vector<std::string> SplitArguments(std::string_view text) {
   std::vector<std::string> arguments(1);
   int depth = 0;
@@ -17,6 +18,7 @@ std::vector<std::string> SplitArguments(std::string_view text) {
     if (c != ' ' && c != '\t') {
       arguments.back() += c;
     } else if (depth <= 0 && !arguments.back().empty() && !arguments.back().ends_with(',')) {
+      if (arguments.size() > kMaxParameters) break;
       arguments.emplace_back();
     }
   }
@@ -50,11 +52,13 @@ std::string TypeName(const abi::Type& type) {
 
 }  // namespace
 
-Target PlaceSdtSites(const Binary& binary, std::span<const sdt::Note> notes, const Signature* typed,
+Target PlaceSdtSites(Binary& binary, std::span<const sdt::Note> notes, const Signature* typed,
                      probes::ProbeTable& table) {
   Target target{.group = {.provider = notes[0].provider, .name = notes[0].name}, .has_types = true};
+  std::set<std::string> said;
+  std::set<uint64_t> addresses;
   const auto remark = [&](std::string text) {
-    if (std::ranges::count(target.remarks, text) == 0) target.remarks.push_back(std::move(text));
+    if (said.insert(text).second) target.remarks.push_back(std::move(text));
   };
   const auto find = [&](std::string_view name, bool is_thread_local) {
     return binary.FindData(name, is_thread_local);
@@ -71,9 +75,15 @@ Target PlaceSdtSites(const Binary& binary, std::span<const sdt::Note> notes, con
               .semaphore = note.semaphore,
               .is_emulated = true,
               .cfa = binary.CfaAt(note.address).value_or(Cfa{isa::kZero, 0})};
-    if (std::ranges::count(target.sites, site.address, &Site::address) != 0) continue;
+    if (!addresses.insert(site.address).second) continue;
+    const std::vector<std::string> arguments = SplitArguments(note.arguments);
+    if (arguments.size() > kMaxParameters) {
+      return {.group = target.group,
+              .why_not = fmt::format("it has more than {} arguments", kMaxParameters)};
+    }
+    std::vector<std::string> without_room;
     Signature signature{.has_result_type = false};
-    for (const std::string& argument : SplitArguments(note.arguments)) {
+    for (const std::string& argument : arguments) {
       std::string_view text = argument;
       abi::Type type = TakeType(text);
       const size_t index = signature.parameters.size();
@@ -89,14 +99,17 @@ Target PlaceSdtSites(const Binary& binary, std::span<const sdt::Note> notes, con
       isa::Placement place;
       if (operand && type.size <= (operand->in_memory ? 16U : 8U))
         place.pieces = {{0, static_cast<uint32_t>(type.size), *operand}};
-      if (!AddValue(site, value, place, table)) {
-        remark(fmt::format("{} is {}, {}", value.name, text,
+      const Added added = AddValue(site, value, place, table);
+      if (added == Added::kNoRoom) without_room.push_back(value.name);
+      if (added == Added::kInPart) {
+        remark(fmt::format("{} is {:.200}, {}", value.name, text,
                            operand && isa::IsVector(operand->base)
                                ? "a floating-point register, which BPF cannot read"
                                : "which cannot be resolved in this file"));
       }
       signature.parameters.push_back(std::move(value));
     }
+    if (!without_room.empty()) remark(RemarkOn(without_room, kNoRoomRemark));
     if (typed != nullptr && typed->parameters.size() > signature.parameters.size())
       remark(fmt::format("it has only {} arguments", signature.parameters.size()));
     if (target.sites.empty()) target.group.signature = signature.Text(note.name);

@@ -7,7 +7,7 @@
 namespace weft::functions {
 
 // From the notes of one probe. `typed` gives names and types to its first arguments.
-Target PlaceSdtSites(const Binary& binary, std::span<const sdt::Note> notes, const Signature* typed,
+Target PlaceSdtSites(Binary& binary, std::span<const sdt::Note> notes, const Signature* typed,
                      probes::ProbeTable& table);
 
 }  // namespace weft::functions

@@ -9,6 +9,9 @@
 
 namespace weft::functions {
 
+// Of a function or an SDT probe.
+inline constexpr size_t kMaxParameters = 1024;
+
 struct Value {
   std::string name;
   std::string type_name;

@@ -1,5 +1,7 @@
 #include "functions/target.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace weft::functions {
@@ -7,8 +9,6 @@ namespace {
 
 using abi::TypeKind;
 
-constexpr uint32_t kMaxWordBytes = 1024;
-constexpr size_t kMaxFetches = 192;
 constexpr uint64_t kMaxBytesInWords = 64;
 
 // Makes the type of a value of which only some bytes are known.
@@ -82,8 +82,8 @@ class Restriction {
 
 }  // namespace
 
-bool AddValue(Site& site, const Value& value, const isa::Placement& place,
-              probes::ProbeTable& table) {
+Added AddValue(Site& site, const Value& value, const isa::Placement& place,
+               probes::ProbeTable& table) {
   const abi::Type type = table.TypeOf(value.type);
   bool is_by_address = place.is_by_address;
   std::vector<isa::Piece> pieces = place.pieces;
@@ -101,11 +101,9 @@ bool AddValue(Site& site, const Value& value, const isa::Placement& place,
   const uint64_t size = is_by_address ? 8 : std::min(type.size, kMaxBytesInWords);
   std::erase_if(pieces, [&](const isa::Piece& piece) { return piece.offset >= size; });
   for (isa::Piece& piece : pieces) piece.size = std::min<uint32_t>(piece.size, size - piece.offset);
-  if (type.kind == TypeKind::kSecret || first + size > kMaxWordBytes ||
-      site.fetches.size() + pieces.size() > kMaxFetches) {
-    pieces.clear();
-  }
-
+  const bool has_room = pieces.empty() || (first + size <= kMaxWordBytes &&
+                                           site.fetches.size() + pieces.size() <= kMaxFetches);
+  if (type.kind == TypeKind::kSecret || !has_room) pieces.clear();
   if (is_by_address) {
     const abi::TypeKey address = table.AddType({.kind = TypeKind::kPointer, .size = 8});
     if (Restriction(table, pieces).Apply(address, 0) != address) pieces.clear();
@@ -122,7 +120,15 @@ bool AddValue(Site& site, const Value& value, const isa::Placement& place,
   for (isa::Piece& piece : pieces)
     site.fetches.push_back({first + piece.offset, piece.size, piece.from});
   site.probe.arguments.push_back(std::move(argument));
-  return restriction.is_whole();
+  if (restriction.is_whole()) return Added::kWhole;
+  return has_room ? Added::kInPart : Added::kNoRoom;
+}
+
+std::string RemarkOn(std::span<const std::string> names, std::string_view why) {
+  const size_t shown = std::min<size_t>(names.size(), 24);
+  return fmt::format("{}{} {} {}", fmt::join(names.first(shown), ", "),
+                     shown < names.size() ? fmt::format(" and {} more", names.size() - shown) : "",
+                     names.size() == 1 ? "is" : "are", why);
 }
 
 Site WithoutFetches(const Site& site, uint32_t failed, probes::ProbeTable& table) {

@@ -35,10 +35,18 @@ struct Target {
   std::vector<std::string> remarks;
 };
 
+// What one event can take from registers and from the stack.
+inline constexpr uint32_t kMaxWordBytes = 1024;
+inline constexpr size_t kMaxFetches = 192;
+inline constexpr char kNoRoomRemark[] = "beyond the 128 words that an event has room for";
+
+enum class Added { kWhole, kInPart, kNoRoom };
+
 // Adds a value to the site's event, with whatever its pieces do not cover marked as unavailable.
-// Returns whether that is nothing.
-bool AddValue(Site& site, const Value& value, const isa::Placement& place,
-              probes::ProbeTable& table);
+Added AddValue(Site& site, const Value& value, const isa::Placement& place,
+               probes::ProbeTable& table);
+// "a is WHY" or "a, b are WHY". Of many, only the first are named.
+std::string RemarkOn(std::span<const std::string> names, std::string_view why);
 
 // The site as it is when the fetches in this mask have failed. Its last bit stands for the rest.
 Site WithoutFetches(const Site& site, uint32_t failed, probes::ProbeTable& table);
