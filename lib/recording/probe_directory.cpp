@@ -1,25 +1,14 @@
 #include "recording/probe_directory.h"
 
 #include <algorithm>
-#include <sstream>
 
-#include "base/file.h"
+#include "recording/proc_files.h"
 
 namespace weft::recording {
 namespace {
 
 // A function's entry site is within its prologue's length of its address.
 constexpr int64_t kMaxPrologue = 512;
-
-// What the process's time namespace adds to CLOCK_MONOTONIC.
-uint64_t MonotonicOffset(const std::string& process) {
-  std::istringstream words(ReadFile("/proc/" + process + "/timens_offsets").value_or(""));
-  std::string clock;
-  int64_t seconds = 0;
-  uint64_t nanos = 0;
-  words >> clock >> seconds >> nanos;
-  return static_cast<uint64_t>(seconds) * 1'000'000'000 + nanos;
-}
 
 }  // namespace
 

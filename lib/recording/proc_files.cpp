@@ -72,6 +72,15 @@ pid_t LiveThread(pid_t pid) {
   return pid;
 }
 
+uint64_t MonotonicOffset(const std::string& process) {
+  std::istringstream words(ReadFile("/proc/" + process + "/timens_offsets").value_or(""));
+  std::string clock;
+  int64_t seconds = 0;
+  uint64_t nanos = 0;
+  words >> clock >> seconds >> nanos;
+  return static_cast<uint64_t>(seconds) * 1'000'000'000 + nanos;
+}
+
 ExecWatch::ExecWatch(pid_t pid)
     : maps_(open(fmt::format("/proc/{}/maps", LiveThread(pid)).c_str(), O_RDONLY | O_CLOEXEC)) {}
 

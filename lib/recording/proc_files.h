@@ -34,6 +34,8 @@ std::string ReadThreadName(pid_t pid, pid_t tid);
 // Whose folder shows the process: once its first thread has exited, that of another.
 pid_t LiveThread(pid_t pid);
 bool IsDescendant(pid_t pid);
+// What the time namespace of a process, or of "self", adds to CLOCK_MONOTONIC.
+uint64_t MonotonicOffset(const std::string& process);
 
 class ExecWatch {
  public:

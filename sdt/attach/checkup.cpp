@@ -132,7 +132,8 @@ bool CheckAttaching(std::vector<Finding>& findings) {
       features ? Program::Load({}, 0, false) : tl::unexpected(features.error());
   if (!program) {
     findings.push_back({kMissing, "kernel", program.error().message,
-                        "use Linux 5.15 or later with CONFIG_BPF_EVENTS and CONFIG_UPROBE_EVENTS"});
+                        "use Linux 5.15 or later with CONFIG_BPF_EVENTS, CONFIG_UPROBE_EVENTS and "
+                        "CONFIG_DEBUG_INFO_BTF"});
     return false;
   }
   findings.push_back({kOk, "privileges", "BPF programs can be loaded"});
@@ -151,7 +152,7 @@ bool CheckAttaching(std::vector<Finding>& findings) {
   if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
     findings.push_back({kLimited, "BTF",
                         "attached probes cannot read thread-local operands or pthread_id",
-                        "use a kernel with CONFIG_DEBUG_INFO_BTF"});
+                        "mount /sys, and make /sys/kernel/btf/vmlinux readable"});
   return true;
 }
 

@@ -13,7 +13,7 @@ struct KernelFeatures {
 };
 
 // An error says what is missing for attaching, and how to get it. WEFT_ATTACH=perf in the
-// environment gives what a kernel before 6.6 would.
+// environment gives what a kernel before 6.10 would.
 Result<KernelFeatures> ProbeKernel();
 
 // Where a member of the kernel's task is, from the kernel's own types. 0 if that is unknown.

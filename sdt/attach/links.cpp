@@ -40,6 +40,9 @@ ScopedFd OpenPerfLink(int program, const std::string& path, const Probe& probe, 
                       pid_t pid) {
   static const uint32_t type = std::strtoul(
       ReadFile("/sys/bus/event_source/devices/uprobe/type").value_or("").c_str(), nullptr, 10);
+  // The event has 32 bits for a semaphore, and the kernel would write wherever those lead.
+  errno = EINVAL;
+  if (probe.semaphore > UINT32_MAX) return {};
   perf_event_attr attributes{
       .type = type, .size = sizeof attributes, .config = probe.semaphore << 32};
   attributes.uprobe_path = reinterpret_cast<uintptr_t>(path.c_str());

@@ -74,10 +74,10 @@ struct {
   __uint(max_entries, kPage);
 } ring SEC(".maps");
 
-// From a process id to its slot, for system calls.
+// From a process id to its slot. Only the programs for system calls use it, and have it enlarged.
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(max_entries, 4096);
+  __uint(max_entries, 1);
   __type(key, __u32);
   __type(value, __u32);
 } tracked SEC(".maps");
@@ -92,6 +92,8 @@ static __always_inline long ReadUser(void* to, __u64 size, __u64 from) {
   if (WEFT_CAN_SLEEP) return bpf_copy_from_user(to, size, (const void*)from);
   return bpf_probe_read_user(to, size, (const void*)from);
 }
+
+static __always_inline __u64 Now(void) { return bpf_ktime_get_ns() + settings.clock_offset; }
 
 static __always_inline __u64 RegisterOf(const struct Scratch* scratch, __u64 number) {
   OPAQUE(number);
@@ -311,7 +313,7 @@ static __always_inline long Submit(void* context, struct Scratch* scratch) {
   OPAQUE(size);
   if (size > kMaxPayload) return -1;
   record->payload_size = size;
-  record->time = bpf_ktime_get_ns();
+  record->time = Now();
   record->cpu = bpf_get_smp_processor_id();
   bpf_get_current_comm(record->name, sizeof record->name);
   if (settings.wants_extras) {
@@ -403,7 +405,7 @@ static __always_inline int RunSimpleSite(const __u64* registers, __u32 slot_numb
     return 1;
   }
   *record = (struct WeftRecord){
-      .time = bpf_ktime_get_ns(),
+      .time = Now(),
       .site = number,
       .slot = slot_number,
       .pid = ids >> 32,

@@ -7,8 +7,6 @@
 #include <filesystem>
 
 #include "abi/shared_word.h"
-#include "attach/system_calls.h"
-#include "base/glob.h"
 #include "recording/clock_map.h"
 #include "schema/event.h"
 
@@ -66,7 +64,7 @@ ProbeSource::ProbeSource(SourceOptions options, std::unique_ptr<Program> program
       settings_(SettingsFor(options_)),
       program_(std::move(program)),
       sites_(*program_, options_.deref),
-      system_call_types_(std::move(*probes::ProbeTable::Parse({}))) {
+      system_calls_(*program_, sites_) {
   SetNamespace(program_->slot(0), getpid());
   program_->slot(0).pid = getpid();
   everyone_.image.info.index = kAnyProcess;
@@ -111,14 +109,11 @@ Result<const Request*> ProbeSource::Add(Request request, pid_t pid) {
       entry.stamp = functions::FileStamp::Of(entry.path);
     }
     if (file) WEFT_TRY(Plan(entry, std::move(*file)));
-    if (watches_all_) WEFT_TRY(LinkAll(everyone_));
     for (auto& [watched, process] : watched_) {
       process.seen_files.clear();
       FindLibraries(process, true);
-      if (Result<> linked = LinkAll(process); !linked && linked.error().system_code != ESRCH)
-        return linked;
     }
-    return {};
+    return LinkAll();
   }();
   if (added) return &entry.request;
   Remove(&entry.request);
@@ -159,12 +154,7 @@ void ProbeSource::FollowFiles(bool is_held) {
     const Result<> followed = [&]() -> Result<> {
       WEFT_TRY_VALUE(file, FindFile({entry.path}, 0));
       if (file) WEFT_TRY(Plan(entry, std::move(*file)));
-      if (watches_all_) WEFT_TRY(LinkAll(everyone_));
-      for (auto& [pid, process] : watched_) {
-        if (Result<> linked = LinkAll(process); !linked && linked.error().system_code != ESRCH)
-          return linked;
-      }
-      return {};
+      return LinkAll();
     }();
     if (!followed) {
       Notice(fmt::format("the new {} is not probed: {}", entry.path, followed.error().message));
@@ -183,41 +173,17 @@ void ProbeSource::Remove(const Request* request) {
   entries_.erase(entry);
 }
 
-Result<> ProbeSource::SetSystemCalls(const std::vector<SystemCallRule>& rules) {
-  if (writer_ && !rules.empty() && system_call_link_.descriptors.empty()) {
-    WEFT_TRY_VALUE(link, program_->AttachToSystemCalls());
-    system_call_link_ = std::move(link);
-  }
-  for (const SystemCall& call : AllSystemCalls()) {
-    for (uint32_t is_exit = 0; is_exit < 2 && call.number < kWeftMaxSystemCalls; ++is_exit) {
-      const auto names = [&](const std::string& glob) { return GlobMatches(glob, call.name); };
-      std::vector<EventRule> takers;
-      for (const SystemCallRule& one : rules) {
-        if ((is_exit ? one.takes_exit : one.takes_entry) && names(one.rule.pattern) &&
-            std::ranges::none_of(one.rule.exclusions, names))
-          takers.push_back({.filter = one.rule.filter});
-      }
-      const uint32_t control = kWeftFirstSystemCall + 2 * call.number + is_exit;
-      auto& [known, site] = system_call_sites_[control];
-      if (!takers.empty() && takers != known) {
-        const auto target = std::make_shared<functions::Target>(
-            DescribeSystemCall(call.name, is_exit, system_call_types_));
-        WEFT_TRY_VALUE(number,
-                       sites_.Enter({nullptr, &system_call_types_, target, target->sites.data(),
-                                     std::make_shared<std::vector<EventRule>>(takers)},
-                                    {}));
-        known = takers;
-        site = number;
-      }
-      program_->controls()[control] = takers.empty() ? 0 : site;
-    }
-  }
-  if (rules.empty()) system_call_link_ = {};
-  return {};
-}
-
 void ProbeSource::Start(Declarations& declarations) {
   writer_.emplace(options_, sites_, declarations);
+}
+
+Result<> ProbeSource::LinkAll() {
+  if (watches_all_) WEFT_TRY(LinkAll(everyone_));
+  for (auto& [pid, process] : watched_) {
+    if (Result<> linked = LinkAll(process); !linked && linked.error().system_code != ESRCH)
+      return linked;
+  }
+  return {};
 }
 
 Result<> ProbeSource::LinkAll(Process& process) {
@@ -419,8 +385,13 @@ ProbeSource::Process* ProbeSource::Found(const WeftRecord& record) {
 }
 
 void ProbeSource::Deliver(const WeftRecord& record) {
-  if (Process* process = record.slot != 0 ? by_slot_[record.slot] : Found(record))
+  Process* process = record.slot != 0 ? by_slot_[record.slot] : Found(record);
+  // It was stuck behind an unfinished record for so long that its process has been let go.
+  if (record.slot != 0 && (process == nullptr || program_->slot(record.slot).pid != record.pid)) {
+    if (record.site != 0) writer_->WriteGap(kAnyProcess, record.time, record.time, 1);
+  } else if (process != nullptr) {
     writer_->Write(process->image, record);
+  }
 }
 
 void ProbeSource::Drain(bool waits) {
@@ -488,7 +459,7 @@ bool ProbeSource::Service(bool flush) {
 
 void ProbeSource::Finish() {
   if (!writer_) return;
-  system_call_link_ = {};
+  system_calls_.Unlink();
   for (auto& [pid, process] : watched_) CloseLinks(process);
   (void)WatchAll(false);
   for (const pid_t pid : Watched()) {

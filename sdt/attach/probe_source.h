@@ -5,6 +5,7 @@
 #include <list>
 
 #include "attach/event_writer.h"
+#include "attach/system_calls.h"
 #include "recording/proc_files.h"
 #include "schema/event_source.h"
 
@@ -19,14 +20,11 @@ class ProbeSource final : public EventSource {
   // watched. A short name also means any such file that a watched process loads.
   Result<const Request*> Add(Request request, pid_t pid);
   void Remove(const Request* request);
-  // The rules' patterns are globs of names, and the flags say which of entry and exit are wanted.
-  struct SystemCallRule {
-    EventRule rule;
-    bool takes_entry = true;
-    bool takes_exit = true;
-    bool operator==(const SystemCallRule&) const = default;
-  };
-  Result<> SetSystemCalls(const std::vector<SystemCallRule>& rules);
+  using SystemCallRule = SystemCallProbes::Rule;
+  // Before Start, it only plans them.
+  Result<> SetSystemCalls(const std::vector<SystemCallRule>& rules) {
+    return system_calls_.Set(rules, writer_.has_value());
+  }
 
   // Before any process is watched. `declarations` lasts until Finish.
   void Start(Declarations& declarations);
@@ -84,6 +82,7 @@ class ProbeSource final : public EventSource {
   ProbeSource(SourceOptions options, std::unique_ptr<Program> program);
 
   Result<> Plan(Entry& entry, FoundFile file);
+  Result<> LinkAll();
   Result<> LinkAll(Process& process);
   void FindLibraries(Process& process, bool is_held);
   void Unlink(const ProbeSet& set);
@@ -115,10 +114,7 @@ class ProbeSource final : public EventSource {
   std::unordered_map<pid_t, Process> found_;             // By their events, while all are watched.
   std::map<std::pair<pid_t, uint64_t>, bool> accepted_;  // With their owners, since the last flush.
 
-  probes::ProbeTable system_call_types_;
-  std::map<uint32_t, std::pair<std::vector<EventRule>, uint32_t>>
-      system_call_sites_;  // By control.
-  Link system_call_link_;
+  SystemCallProbes system_calls_;
 };
 
 }  // namespace weft::attach

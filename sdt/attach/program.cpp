@@ -10,6 +10,7 @@
 
 #include "abi/shared_word.h"
 #include "isa/isa.h"
+#include "recording/proc_files.h"
 
 namespace weft::attach {
 namespace {
@@ -60,6 +61,8 @@ Result<Program::Object> Program::LoadObject(bool for_system_calls) const {
     const std::string_view name = bpf_map__name(map);
     if (bpf_map__is_internal(map)) {
       if (name.ends_with(".rodata")) bpf_map__set_initial_value(map, &settings_, sizeof settings_);
+    } else if (for_system_calls && name == "tracked") {
+      bpf_map__set_max_entries(map, kMaxSlots);
     } else if (for_system_calls) {
       bpf_map__reuse_fd(map, MapFd(bpf_map__name(map)));
     } else {
@@ -86,8 +89,8 @@ Result<Program::Object> Program::LoadObject(bool for_system_calls) const {
     return Fail(
         "the kernel has no memory for the buffer of attached probes; ask for a smaller one");
   return FailErrno(
-      "the kernel refuses Weft's BPF program, which needs Linux 5.15 or later (WEFT_BPF_LOG=1 "
-      "shows why)");
+      "the kernel refuses Weft's BPF program, which needs Linux 5.15 or later with "
+      "CONFIG_DEBUG_INFO_BTF (WEFT_BPF_LOG=1 shows why)");
 }
 
 int Program::MapFd(const char* name) const {
@@ -102,6 +105,7 @@ Result<std::unique_ptr<Program>> Program::Load(WeftSettings settings, uint64_t r
   ring_size = program->ring_size_ = std::bit_floor(std::clamp(
       ring_size, settings.wants_user_stack ? kMinRingSizeWithStacks : kMinRingSize, kMaxRingSize));
   settings.hold_bytes = blocks ? ring_size / 2 : 0;
+  settings.clock_offset = recording::MonotonicOffset("self");
   program->settings_ = settings;
   WEFT_TRY_VALUE(object, program->LoadObject(false));
   program->probes_ = std::move(object);
@@ -158,6 +162,7 @@ Result<Link> Program::AttachToSystemCalls() {
   if (!system_calls_) {
     WEFT_TRY_VALUE(object, LoadObject(true));
     system_calls_ = std::move(object);
+    for (const auto& [pid, slot] : std::exchange(early_slots_, {})) Track(pid, slot);
   }
   Link link;
   for (const auto& [tracepoint, name] :
@@ -169,9 +174,13 @@ Result<Link> Program::AttachToSystemCalls() {
   return link;
 }
 
-void Program::Track(pid_t pid, uint32_t slot) const {
-  slot != 0 ? bpf_map_update_elem(MapFd("tracked"), &pid, &slot, BPF_ANY)
-            : bpf_map_delete_elem(MapFd("tracked"), &pid);
+void Program::Track(pid_t pid, uint32_t slot) {
+  if (!system_calls_) {
+    slot != 0 ? void(early_slots_[pid] = slot) : void(early_slots_.erase(pid));
+    return;
+  }
+  const int map = bpf_object__find_map_fd_by_name(system_calls_.get(), "tracked");
+  slot != 0 ? bpf_map_update_elem(map, &pid, &slot, BPF_ANY) : bpf_map_delete_elem(map, &pid);
 }
 
 uint64_t Program::waiting_bytes() const {

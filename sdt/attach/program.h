@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 
 #include "abi/read_plan.h"
@@ -42,14 +43,13 @@ class Program {
   // The sites that `controls` names then run for the processes that are tracked.
   Result<Link> AttachToSystemCalls();
   // A slot of 0 ends it.
-  void Track(pid_t pid, uint32_t slot) const;
+  void Track(pid_t pid, uint32_t slot);
 
   // Passes on the records that are there now, and returns their bytes. With `waits`, also those
   // behind one that is being written.
   uint64_t Drain(bool waits, const std::function<void(Bytes)>& visit);
   uint64_t waiting_bytes() const;
   uint64_t ring_size() const { return ring_size_; }
-  const KernelFeatures& features() const { return features_; }
 
  private:
   using Object = std::unique_ptr<bpf_object, void (*)(bpf_object*)>;
@@ -63,6 +63,7 @@ class Program {
   uint64_t ring_size_ = 0;
   Object probes_{nullptr, nullptr};
   Object system_calls_{nullptr, nullptr};
+  std::map<pid_t, uint32_t> early_slots_;  // Tracked before `system_calls_` is loaded.
   Mapping sites_, entries_, slots_, controls_, ring_tail_, ring_head_;
   uint32_t site_count_ = 1;
   uint32_t entry_count_ = 0;

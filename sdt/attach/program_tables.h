@@ -114,6 +114,8 @@ struct WeftExtras {
 struct WeftSettings {
   __u64 hold_bytes;  // A gated thread waits once the ring holds so much. Or 0.
 
+  __u64 clock_offset;  // Of the consumer's time namespace, of which the kernel's helper knows
+                       // nothing.
   __u32 wants_user_stack;
   __u32 wants_kernel_stack;
   __u32 wants_extras;

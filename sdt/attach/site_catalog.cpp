@@ -182,15 +182,18 @@ Result<> SiteCatalog::EnterTarget(const Request& request, SiteInfo info,
     if (is_first) entry = number;
     const uint64_t offset = binary.FileOffset(site.address).value_or(0);
     const auto [place, is_new] = by_offset.try_emplace(offset, set.probes.size());
-    if (is_new) {
-      set.probes.push_back({offset,
-                            site.semaphore != 0 ? binary.FileOffset(site.semaphore).value_or(0) : 0,
-                            number});
+    uint32_t last = is_new ? 0 : set.probes[place->second].site;
+    int length = 1;
+    for (; last != 0 && program_.site(last).next != 0; ++length) last = program_.site(last).next;
+    if (!is_new && length < kWeftMaxSitesAtOnce) {
+      program_.site(last).next = number;
       continue;
     }
-    uint32_t last = set.probes[place->second].site;
-    while (program_.site(last).next != 0) last = program_.site(last).next;
-    program_.site(last).next = number;
+    // The program runs only so many at once, but the kernel takes any number of probes at an
+    // offset.
+    place->second = set.probes.size();
+    set.probes.push_back(
+        {offset, site.semaphore != 0 ? binary.FileOffset(site.semaphore).value_or(0) : 0, number});
   }
   return {};
 }

@@ -5,9 +5,11 @@
 #include <sys/mount.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <sstream>
 
 #include "base/file.h"
+#include "base/glob.h"
 
 namespace weft::attach {
 namespace {
@@ -60,15 +62,8 @@ functions::Value ParseParameter(const std::string& declaration, probes::ProbeTab
   return {name};
 }
 
-}  // namespace
-
-std::span<const SystemCall> AllSystemCalls() {
-  static constexpr SystemCall kAll[] = {
-#include "system_call_names.inc"
-  };
-  return kAll;
-}
-
+// syscall_entry_NAME, with the parameters that the kernel's own tracing describes, or
+// syscall_exit_NAME with `ret`.
 functions::Target DescribeSystemCall(std::string_view name, bool is_exit,
                                      probes::ProbeTable& table) {
   functions::Target target{
@@ -86,6 +81,50 @@ functions::Target DescribeSystemCall(std::string_view name, bool is_exit,
     AddValue(target.sites[0], ParseParameter(declarations[i], table),
              {false, {{0, 8, {.base = registers[i]}}}}, table);
   return target;
+}
+
+}  // namespace
+
+std::span<const SystemCall> AllSystemCalls() {
+  static constexpr SystemCall kAll[] = {
+#include "system_call_names.inc"
+  };
+  return kAll;
+}
+
+SystemCallProbes::SystemCallProbes(Program& program, SiteCatalog& sites)
+    : program_(program), catalog_(sites), types_(std::move(*probes::ProbeTable::Parse({}))) {}
+
+Result<> SystemCallProbes::Set(const std::vector<Rule>& rules, bool links) {
+  if (links && !rules.empty() && link_.descriptors.empty()) {
+    WEFT_TRY_VALUE(link, program_.AttachToSystemCalls());
+    link_ = std::move(link);
+  }
+  for (const SystemCall& call : AllSystemCalls()) {
+    for (uint32_t is_exit = 0; is_exit < 2 && call.number < kWeftMaxSystemCalls; ++is_exit) {
+      const auto names = [&](const std::string& glob) { return GlobMatches(glob, call.name); };
+      std::vector<EventRule> takers;
+      for (const Rule& one : rules) {
+        if ((is_exit ? one.takes_exit : one.takes_entry) && names(one.rule.pattern) &&
+            std::ranges::none_of(one.rule.exclusions, names))
+          takers.push_back({.filter = one.rule.filter});
+      }
+      const uint32_t control = kWeftFirstSystemCall + 2 * call.number + is_exit;
+      auto& [known, site] = sites_[control];
+      if (!takers.empty() && takers != known) {
+        const auto target =
+            std::make_shared<functions::Target>(DescribeSystemCall(call.name, is_exit, types_));
+        WEFT_TRY_VALUE(number, catalog_.Enter({nullptr, &types_, target, target->sites.data(),
+                                               std::make_shared<std::vector<EventRule>>(takers)},
+                                              {}));
+        known = takers;
+        site = number;
+      }
+      program_.controls()[control] = takers.empty() ? 0 : site;
+    }
+  }
+  if (rules.empty()) Unlink();
+  return {};
 }
 
 }  // namespace weft::attach

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "functions/target.h"
+#include "attach/site_catalog.h"
 
 namespace weft::attach {
 
@@ -13,9 +13,28 @@ struct SystemCall {
 };
 std::span<const SystemCall> AllSystemCalls();
 
-// syscall_entry_NAME, with the parameters that the kernel's own tracing describes, or
-// syscall_exit_NAME with `ret`.
-functions::Target DescribeSystemCall(std::string_view name, bool is_exit,
-                                     probes::ProbeTable& table);
+class SystemCallProbes {
+ public:
+  // The rules' patterns are globs of names, and the flags say which of entry and exit are wanted.
+  struct Rule {
+    EventRule rule;
+    bool takes_entry = true;
+    bool takes_exit = true;
+    bool operator==(const Rule&) const = default;
+  };
+
+  SystemCallProbes(Program& program, SiteCatalog& sites);
+
+  // Replaces the earlier rules. Unless it `links` them, they make no events.
+  Result<> Set(const std::vector<Rule>& rules, bool links);
+  void Unlink() { link_ = {}; }
+
+ private:
+  Program& program_;
+  SiteCatalog& catalog_;
+  probes::ProbeTable types_;
+  std::map<uint32_t, std::pair<std::vector<EventRule>, uint32_t>> sites_;  // By control.
+  Link link_;
+};
 
 }  // namespace weft::attach
