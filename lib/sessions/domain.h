@@ -11,6 +11,9 @@
 
 namespace weft::sessions {
 
+// The provider of events that are taken only to see a tail call end. They meet no condition.
+inline constexpr char kCalleeProvider[] = "(callee)";
+
 // Everything but `config` and `trackers` outlasts the source.
 struct ChannelSetup {
   const control::ChannelConfig& config;  // Checked. Its `overwrite` is set.

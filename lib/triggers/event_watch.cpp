@@ -4,6 +4,7 @@
 
 #include "recording/clock_map.h"
 #include "schema/context_layout.h"
+#include "sessions/domain.h"
 #include "triggers/event_details.h"
 
 namespace weft::triggers {
@@ -15,6 +16,7 @@ constexpr uint64_t kPlaceRestTime = 1'000'000'000;
 
 // A rule names a system call without the start of its events' names.
 bool Takes(const control::RuleConfig& config, const EventClass& event) {
+  if (event.provider == sessions::kCalleeProvider) return false;
   const bool wants_system_calls = config.kind == control::RuleConfig::Kind::kSyscall;
   for (const std::string_view side : {"entry", "exit"}) {
     const std::string prefix = fmt::format("syscall_{}_", side);

@@ -209,6 +209,7 @@ void EventWriter::Write(Image& image, const WeftRecord& record) {
     return;
   }
   const SiteInfo& site = *sites_.Find(record.site);
+  if (site.IsShadowed()) return void(image.stack_parts.erase(record.tid));
   Codec& codec = CodecOf(site, record);
   ++record_count_;
   uint8_t* out = body_.data();
@@ -226,6 +227,8 @@ void EventWriter::Write(Image& image, const WeftRecord& record) {
       if (is_new && !site.file->binary().IsRewritten())
         known->second = functions::CalleeKey(site.file->binary(), address);
       callee = known->second;
+      if (is_new && callee != 0 && !options_.callee_provider.empty())
+        new_callees_.emplace_back(record.site, callee);
     }
     out = StoreUnchecked(StoreUnchecked(out, true), callee);
   } else {

@@ -21,6 +21,9 @@ struct SourceOptions {
   uint64_t buffer_size = uint64_t{64} << 20;
   bool blocks = false;        // Gated threads wait for room.
   bool keeps_newest = false;  // Only the last `buffer_size` of events are delivered, at the end.
+  // If set, a function of which any event is wanted gives all, unfiltered. So do the functions of
+  // its file that it ends by jumping to, under this provider.
+  std::string callee_provider;
   // When all processes are probed: whether this one's events are wanted, given its user and group.
   std::function<bool(pid_t, uid_t, gid_t)> accepts;
   std::function<void(const std::string&)> on_notice = [](const std::string&) {};
@@ -61,6 +64,12 @@ class EventWriter {
   // Delivers what `keeps_newest` has held back.
   void Finish();
 
+  // With a `callee_provider`, the jumps through pointers that have led somewhere new since the last
+  // call: each one's site, and the key of its callee.
+  std::vector<std::pair<uint32_t, uint32_t>> TakeNewCallees() {
+    return std::exchange(new_callees_, {});
+  }
+
   uint64_t record_count() const { return record_count_; }
   uint64_t event_count() const { return event_count_; }
 
@@ -99,6 +108,7 @@ class EventWriter {
   std::unordered_map<uint64_t, Codec> codecs_;  // By site and failed fetches.
   sdt::StackUnwinder unwinder_;
   std::optional<KernelSymbols> kernel_symbols_;
+  std::vector<std::pair<uint32_t, uint32_t>> new_callees_;
   uint64_t record_count_ = 0;
   uint64_t event_count_ = 0;
 

@@ -63,7 +63,7 @@ ProbeSource::ProbeSource(SourceOptions options, std::unique_ptr<Program> program
     : options_(std::move(options)),
       settings_(SettingsFor(options_)),
       program_(std::move(program)),
-      sites_(*program_, options_.deref),
+      sites_(*program_, options_.deref, options_.callee_provider),
       system_calls_(*program_, sites_) {
   SetNamespace(program_->slot(0), getpid());
   program_->slot(0).pid = getpid();
@@ -86,11 +86,35 @@ Result<> ProbeSource::Plan(Entry& entry, FoundFile file) {
   for (const std::string& remark : remarks) {
     if (!set->probes.empty()) Notice(remark);
   }
+  // First, so that they are linked before anything is seen to jump to them.
+  if (!set->callees.empty()) WEFT_TRY(PlanCallees(entry, *set->binary, set->callees));
   entry.sets.push_back(set);
   if (set->shadowed_semaphore == 0) return {};
   WEFT_TRY_VALUE(hold, sites_.PlanRelocationHold(*set));
   entry.sets.push_back(std::move(hold));
   return {};
+}
+
+Result<> ProbeSource::PlanCallees(Entry& entry, const functions::Binary& binary,
+                                  std::vector<uint32_t> keys) {
+  WEFT_TRY_VALUE(set, sites_.PlanCallees(entry.request, binary, std::move(keys)));
+  if (!set->probes.empty()) entry.sets.push_back(std::move(set));
+  return {};
+}
+
+void ProbeSource::FollowNewCallees() {
+  for (const auto& [number, key] : writer_->TakeNewCallees()) {
+    const SiteInfo& site = *sites_.Find(number);
+    const auto entry = FindEntry(site.request);
+    if (entry == entries_.end() || site.file->binary().IsRewritten()) continue;
+    Result<> followed = PlanCallees(*entry, site.file->binary(), {key});
+    if (followed) followed = LinkAll();
+    if (!followed) Notice("a tail call is not followed: " + followed.error().message);
+  }
+}
+
+std::list<ProbeSource::Entry>::iterator ProbeSource::FindEntry(const Request* request) {
+  return std::ranges::find(entries_, request, [](const Entry& one) { return &one.request; });
 }
 
 Result<const Request*> ProbeSource::Add(Request request, pid_t pid) {
@@ -165,10 +189,10 @@ void ProbeSource::FollowFiles(bool is_held) {
 }
 
 void ProbeSource::Remove(const Request* request) {
-  const auto entry =
-      std::ranges::find(entries_, request, [](const Entry& one) { return &one.request; });
+  const auto entry = FindEntry(request);
   for (const std::shared_ptr<ProbeSet>& set : entry->sets) Unlink(*set);
   closer_.Wait();
+  if (writer_) Drain(true);
   sites_.Forget(*request);
   entries_.erase(entry);
 }
@@ -447,6 +471,7 @@ bool ProbeSource::Service(bool flush) {
   const bool is_busy = drained_ > std::min(kBusyBytes, program_->ring_size() / 16);
   if (!flush) return is_busy;
   accepted_.clear();
+  FollowNewCallees();
   Review();
   for (auto& [pid, process] : watched_) {
     writer_->Flush(process.image);

@@ -82,6 +82,9 @@ class ProbeSource final : public EventSource {
   ProbeSource(SourceOptions options, std::unique_ptr<Program> program);
 
   Result<> Plan(Entry& entry, FoundFile file);
+  Result<> PlanCallees(Entry& entry, const functions::Binary& binary, std::vector<uint32_t> keys);
+  void FollowNewCallees();
+  std::list<Entry>::iterator FindEntry(const Request* request);
   Result<> LinkAll();
   Result<> LinkAll(Process& process);
   void FindLibraries(Process& process, bool is_held);

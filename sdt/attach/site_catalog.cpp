@@ -156,8 +156,10 @@ Result<uint32_t> SiteCatalog::Enter(SiteInfo info, WeftSite entry) {
   return number;
 }
 
-Result<> SiteCatalog::EnterTarget(const Request& request, SiteInfo info,
-                                  std::map<uint64_t, size_t>& by_offset, ProbeSet& set) {
+Result<> SiteCatalog::EnterTarget(SiteInfo info, Draft& draft) {
+  const Request& request = draft.request;
+  ProbeSet& set = *draft.set;
+  info.request = &request;
   const functions::Binary& binary = info.file->binary();
   // Just above the frame of its compiled-in probes, so that readers nest the two.
   const int32_t shift =
@@ -181,7 +183,7 @@ Result<> SiteCatalog::EnterTarget(const Request& request, SiteInfo info,
                    Enter(info, {.other = entry, .options = options, .frame_offset = shift}));
     if (is_first) entry = number;
     const uint64_t offset = binary.FileOffset(site.address).value_or(0);
-    const auto [place, is_new] = by_offset.try_emplace(offset, set.probes.size());
+    const auto [place, is_new] = draft.by_offset.try_emplace(offset, set.probes.size());
     uint32_t last = is_new ? 0 : set.probes[place->second].site;
     int length = 1;
     for (; last != 0 && program_.site(last).next != 0; ++length) last = program_.site(last).next;
@@ -196,6 +198,41 @@ Result<> SiteCatalog::EnterTarget(const Request& request, SiteInfo info,
         {offset, site.semaphore != 0 ? binary.FileOffset(site.semaphore).value_or(0) : 0, number});
   }
   return {};
+}
+
+Result<> SiteCatalog::EnterFollowed(SiteInfo info, bool is_callee, Draft& draft) {
+  static const auto kEverything = std::make_shared<const std::vector<EventRule>>(1);
+  const Target& target = *info.target;
+  Claims& claims = draft.file.claims[target.ranges[0].begin];
+  if (is_callee) {
+    if (std::ranges::count(claims, &draft.request, &Claims::value_type::first) != 0) return {};
+    info.rivals = &claims;
+  } else if (std::ranges::none_of(target.sites, [&](const Site& site) {
+               return !site.is_loop && std::ranges::any_of(*info.rules, [&](const EventRule& rule) {
+                 return rule.Matches(info.Describe(site));
+               });
+             })) {
+    return {};
+  }
+  claims.emplace(is_callee ? claims.end() : claims.begin(), &draft.request, &target);
+  for (const Site& site : target.sites) {
+    if (site.callee.value_or(0) != 0) draft.set->callees.push_back(*site.callee);
+  }
+  info.rules = kEverything;
+  return EnterTarget(std::move(info), draft);
+}
+
+std::shared_ptr<ProbeSet> SiteCatalog::Finish(Draft draft) const {
+  ProbeSet& set = *draft.set;
+  for (const Probe& probe : set.probes) {
+    if (probe.semaphore != 0 && set.binary->IsMappedTwice(probe.semaphore))
+      set.shadowed_semaphore = probe.semaphore;
+  }
+  // Exits come first, so that no call is seen to begin whose end cannot be.
+  std::ranges::partition(set.probes, [&](const Probe& probe) {
+    return Find(probe.site)->site->probe.role != abi::ProbeRole::kEntry;
+  });
+  return std::move(draft.set);
 }
 
 Result<std::shared_ptr<ProbeSet>> SiteCatalog::Plan(const Request& request, FoundFile found,
@@ -218,9 +255,9 @@ Result<std::shared_ptr<ProbeSet>> SiteCatalog::Plan(const Request& request, Foun
     targets = std::move(found_targets);
   }
 
-  auto set = std::make_shared<ProbeSet>(ProbeSet{found.path, &file.probes->binary()});
+  Draft draft{request, file,
+              std::make_shared<ProbeSet>(ProbeSet{found.path, &file.probes->binary()})};
   const auto rules = std::make_shared<const std::vector<EventRule>>(request.rules);
-  std::map<uint64_t, size_t> by_offset;
   for (Target& target : targets) {
     if (target.sites.empty()) continue;
     if (!request.event_name.empty()) {
@@ -232,20 +269,36 @@ Result<std::shared_ptr<ProbeSet>> SiteCatalog::Plan(const Request& request, Foun
                     .second) {
       continue;
     }
-    WEFT_TRY(EnterTarget(request,
-                         {file.probes.get(), &file.probes->table(),
-                          std::make_shared<Target>(std::move(target)), nullptr, rules},
-                         by_offset, *set));
+    const bool follows =
+        !callee_provider_.empty() && target.group.kind == abi::GroupKind::kFunction;
+    SiteInfo info{file.probes.get(), &file.probes->table(),
+                  std::make_shared<Target>(std::move(target)), nullptr, rules};
+    WEFT_TRY(follows ? EnterFollowed(std::move(info), false, draft)
+                     : EnterTarget(std::move(info), draft));
   }
-  for (const Probe& probe : set->probes) {
-    if (probe.semaphore != 0 && set->binary->IsMappedTwice(probe.semaphore))
-      set->shadowed_semaphore = probe.semaphore;
+  return Finish(std::move(draft));
+}
+
+Result<std::shared_ptr<ProbeSet>> SiteCatalog::PlanCallees(const Request& request,
+                                                           const functions::Binary& binary,
+                                                           std::vector<uint32_t> keys) {
+  File& file = std::ranges::find_if(files_, [&](const auto& one) {
+                 return one.second.probes && &one.second.probes->binary() == &binary;
+               })->second;
+  Draft draft{request, file, std::make_shared<ProbeSet>(ProbeSet{binary.path(), &binary})};
+  std::vector<uint32_t>& pending = draft.set->callees = std::move(keys);
+  for (std::set<uint32_t> seen; !pending.empty();) {
+    const uint32_t key = pending.back();
+    pending.pop_back();
+    if (!seen.insert(key).second) continue;
+    for (Target& target : file.probes->FindCallees(key, callee_provider_)) {
+      if (target.sites.empty()) continue;
+      WEFT_TRY(EnterFollowed(
+          {file.probes.get(), &file.probes->table(), std::make_shared<Target>(std::move(target))},
+          true, draft));
+    }
   }
-  // Exits come first, so that no call is seen to begin whose end cannot be.
-  std::ranges::partition(set->probes, [&](const Probe& probe) {
-    return Find(probe.site)->site->probe.role != abi::ProbeRole::kEntry;
-  });
-  return set;
+  return Finish(std::move(draft));
 }
 
 Result<std::shared_ptr<ProbeSet>> SiteCatalog::PlanRelocationHold(const ProbeSet& waiting) {
@@ -262,7 +315,11 @@ Result<std::shared_ptr<ProbeSet>> SiteCatalog::PlanRelocationHold(const ProbeSet
 }
 
 void SiteCatalog::Forget(const Request& request) {
-  for (auto& [identity, file] : files_) file.planned.erase(&request);
+  for (auto& [identity, file] : files_) {
+    file.planned.erase(&request);
+    for (auto& [address, claims] : file.claims)
+      std::erase_if(claims, [&](const auto& claim) { return claim.first == &request; });
+  }
 }
 
 }  // namespace weft::attach

@@ -31,7 +31,11 @@ struct ProbeSet {
   // The kernel raises a semaphore in the first writable mapping of its page. While a file is being
   // relocated, that can be another segment's copy. This is the offset of such a one, or 0.
   uint64_t shadowed_semaphore = 0;
+  std::vector<uint32_t> callees;  // If tail calls are followed: the keys that its jumps name.
 };
+
+// If tail calls are followed, those who have probed one function. Requests that name it come first.
+using Claims = std::vector<std::pair<const Request*, const functions::Target*>>;
 
 struct SiteInfo {
   functions::ProbeFile* file = nullptr;  // Null for a system call.
@@ -39,7 +43,13 @@ struct SiteInfo {
   std::shared_ptr<const functions::Target> target;
   const functions::Site* site = nullptr;
   std::shared_ptr<const std::vector<EventRule>> rules;
+  const Request* request = nullptr;  // It may have been destroyed since.
+  const Claims* rivals = nullptr;    // If it is probed only as a callee.
 
+  // Whether another probe of the function makes the same events.
+  bool IsShadowed() const {
+    return rivals != nullptr && !rivals->empty() && rivals->front().second != target.get();
+  }
   // Whether a rule takes exits of the function by a filter, which may be about its arguments.
   bool FiltersExits(const EventRule& rule) const;
   // The class and format of `site`, or of a variant of it or of its entry.
@@ -49,12 +59,19 @@ struct SiteInfo {
 
 class SiteCatalog {
  public:
-  SiteCatalog(Program& program, probes::Deref deref) : program_(program), deref_(deref) {}
+  // `callee_provider` is as in SourceOptions.
+  SiteCatalog(Program& program, probes::Deref deref, std::string callee_provider)
+      : program_(program), deref_(deref), callee_provider_(std::move(callee_provider)) {}
 
   // Null if the request has been planned for that file already. `remarks` gets what the user should
   // know.
   Result<std::shared_ptr<ProbeSet>> Plan(const Request& request, FoundFile found,
                                          std::vector<std::string>& remarks);
+  // The functions with these keys in a file that has been planned, and those that they jump to in
+  // turn, but for any that the request has already. It may be empty.
+  Result<std::shared_ptr<ProbeSet>> PlanCallees(const Request& request,
+                                                const functions::Binary& binary,
+                                                std::vector<uint32_t> keys);
   // A set that holds gated threads once the file of another is relocated. It may be empty.
   Result<std::shared_ptr<ProbeSet>> PlanRelocationHold(const ProbeSet& waiting);
   // Before a request is destroyed.
@@ -70,13 +87,25 @@ class SiteCatalog {
     std::unique_ptr<functions::ProbeFile> probes;
     std::set<const Request*> planned;
     std::set<std::pair<abi::GroupKind, uint64_t>> taken;  // By shared requests.
+    std::map<uint64_t, Claims> claims;                    // By address.
   };
 
-  Result<> EnterTarget(const Request& request, SiteInfo info, std::map<uint64_t, size_t>& by_offset,
-                       ProbeSet& set);
+  // A set that is being made.
+  struct Draft {
+    const Request& request;
+    File& file;
+    std::shared_ptr<ProbeSet> set;
+    std::map<uint64_t, size_t> by_offset;  // The last of its probes there.
+  };
+
+  Result<> EnterTarget(SiteInfo info, Draft& draft);
+  // With all its sites, and notes what they jump to.
+  Result<> EnterFollowed(SiteInfo info, bool is_callee, Draft& draft);
+  std::shared_ptr<ProbeSet> Finish(Draft draft) const;
 
   Program& program_;
   probes::Deref deref_;
+  std::string callee_provider_;
   std::map<functions::FileStamp, File> files_;
   std::deque<SiteInfo> sites_;
 };

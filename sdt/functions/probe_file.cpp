@@ -295,6 +295,25 @@ std::vector<Target> ProbeFile::FindInlined(std::string_view glob, std::string_vi
   return targets;
 }
 
+std::vector<Target> ProbeFile::FindCallees(uint32_t key, std::string_view provider) {
+  if (!by_key_) {
+    by_key_.emplace();
+    for (const Symbol& symbol : binary_->functions()) {
+      if (!symbol.is_ifunc && &symbol == binary_->FunctionsAt(symbol.address).data())
+        by_key_->emplace(abi::SymbolKey(symbol.name), &symbol);
+    }
+  }
+  std::vector<Target> targets;
+  for (auto [next, last] = by_key_->equal_range(key); next != last; ++next) {
+    const Symbol& symbol = *next->second;
+    const SymbolParts parts = SplitSymbol(symbol.name);
+    if (parts.kind == SymbolParts::Kind::kCold) continue;
+    targets.push_back(Plan({FunctionName(parts.stem), symbol.name, symbol.address, parts.kind},
+                           provider, nullptr));
+  }
+  return targets;
+}
+
 Error ProbeFile::NotFound(std::string_view glob) {
   std::vector<std::string> names;
   names.reserve(binary_->functions().size());

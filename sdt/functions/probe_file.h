@@ -24,6 +24,8 @@ class ProbeFile {
   Result<std::vector<Target>> FindFunctions(std::string_view what, std::string_view provider);
   // Functions that exist only as inlined copies. This reads all the debug information.
   std::vector<Target> FindInlined(std::string_view glob, std::string_view provider);
+  // The functions that a tail call names by this key.
+  std::vector<Target> FindCallees(uint32_t key, std::string_view provider);
   // By globs. The name may be followed by parameters, as in a prototype.
   Result<std::vector<Target>> FindSdtProbes(std::string_view provider, std::string_view what);
 
@@ -62,6 +64,7 @@ class ProbeFile {
   std::string unit_trouble_;
   SdtPlaces sdt_places_;
   std::optional<std::multimap<uint64_t, std::string_view>> ifuncs_;  // By their candidates.
+  std::optional<std::unordered_multimap<uint32_t, const Symbol*>> by_key_;
 };
 
 }  // namespace weft::functions

@@ -52,26 +52,27 @@ class KernelChannel final : public sessions::ChannelSource {
   Result<> Start(const sessions::ChannelSetup& setup) {
     const control::ChannelConfig& config = setup.config;
     const uint64_t ring = sessions::RingSizeOf(config) * recording::PresentCpuCount();
-    WEFT_TRY_VALUE(source,
-                   ProbeSource::Create(
-                       {.contexts = sessions::ContextsOf(config),
-                        .needs_all_contexts = true,
-                        .channel = setup.index,
-                        .deref = sessions::DerefOf(config),
-                        .buffer_size = ring != 0 ? ring : sessions::kDefaultBudget,
-                        .accepts =
-                            [this](pid_t pid, uid_t user, gid_t group) {
-                              return sessions::IsTracked(
-                                  trackers_, pid, {.own_pid = pid, .user = user, .group = group});
-                            },
-                        .on_notice =
-                            [this, &sink = setup.declarations.sink(),
-                             say = setup.on_notice](const std::string& text) {
-                              if (notices_.size() == kMaxNotices || !notices_.insert(text).second)
-                                return;
-                              (void)sink.AddNotice(text);  // A sink that fails goes on failing.
-                              say({text});
-                            }}));
+    WEFT_TRY_VALUE(
+        source, ProbeSource::Create(
+                    {.contexts = sessions::ContextsOf(config),
+                     .needs_all_contexts = true,
+                     .channel = setup.index,
+                     .deref = sessions::DerefOf(config),
+                     .buffer_size = ring != 0 ? ring : sessions::kDefaultBudget,
+                     .callee_provider = setup.follows_tail_calls ? sessions::kCalleeProvider : "",
+                     .accepts =
+                         [this](pid_t pid, uid_t user, gid_t group) {
+                           return sessions::IsTracked(
+                               trackers_, pid, {.own_pid = pid, .user = user, .group = group});
+                         },
+                     .on_notice =
+                         [this, &sink = setup.declarations.sink(),
+                          say = setup.on_notice](const std::string& text) {
+                           if (notices_.size() == kMaxNotices || !notices_.insert(text).second)
+                             return;
+                           (void)sink.AddNotice(text);  // A sink that fails goes on failing.
+                           say({text});
+                         }}));
     source_ = std::move(source);
     source_->Start(setup.declarations);
     Result<> started = Apply(config, setup.trackers);
