@@ -113,6 +113,11 @@ Finding CheckDebugFiles() {
           "install its debug package, such as Debian's libc6-dbg"};
 }
 
+Result<> LoadProgram() {
+  WEFT_TRY_VALUE(program, Program::Start({}, 0, false));
+  return program->FinishLoading();
+}
+
 bool CheckAttaching(std::vector<Finding>& findings) {
   utsname system{};
   uname(&system);
@@ -128,10 +133,9 @@ bool CheckAttaching(std::vector<Finding>& findings) {
                         "run `sudo tracectl doctor`"});
     return false;
   }
-  const Result<std::unique_ptr<Program>> program =
-      features ? Program::Load({}, 0, false) : tl::unexpected(features.error());
-  if (!program) {
-    findings.push_back({kMissing, "kernel", program.error().message,
+  const Result<> loaded = LoadProgram();
+  if (!loaded) {
+    findings.push_back({kMissing, "kernel", loaded.error().message,
                         "use Linux 5.15 or later with CONFIG_BPF_EVENTS, CONFIG_UPROBE_EVENTS and "
                         "CONFIG_DEBUG_INFO_BTF"});
     return false;

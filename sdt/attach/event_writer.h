@@ -48,8 +48,8 @@ class EventWriter {
     std::unique_ptr<StackSource> stacks;
     std::unordered_map<uint32_t, OpenPacket> packets;  // By CPU.
     std::unordered_map<uint32_t, std::array<char, sizeof WeftRecord::name>> thread_names;
-    std::unordered_map<uint32_t, std::vector<uint8_t>>
-        stack_parts;                          // For each thread's next event.
+    // For each thread's next event.
+    std::unordered_map<uint32_t, std::vector<uint8_t>> stack_parts;
     std::unordered_set<uint64_t> kept_calls;  // Whose entries a filter has taken.
   };
 

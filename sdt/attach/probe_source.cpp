@@ -73,9 +73,14 @@ ProbeSource::ProbeSource(SourceOptions options, std::unique_ptr<Program> program
 
 ProbeSource::~ProbeSource() = default;
 
-Result<std::unique_ptr<ProbeSource>> ProbeSource::Create(SourceOptions options) {
-  WEFT_TRY_VALUE(program, Program::Load(SettingsFor(options), options.buffer_size, options.blocks));
-  return std::unique_ptr<ProbeSource>(new ProbeSource(std::move(options), std::move(program)));
+Result<std::unique_ptr<ProbeSource>> ProbeSource::Create(
+    SourceOptions options, const std::function<Result<>(ProbeSource&)>& meanwhile) {
+  WEFT_TRY_VALUE(program,
+                 Program::Start(SettingsFor(options), options.buffer_size, options.blocks));
+  std::unique_ptr<ProbeSource> source(new ProbeSource(std::move(options), std::move(program)));
+  if (meanwhile) WEFT_TRY(meanwhile(*source));
+  WEFT_TRY(source->program_->FinishLoading());
+  return source;
 }
 
 Result<> ProbeSource::Plan(Entry& entry, FoundFile file) {

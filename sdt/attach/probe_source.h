@@ -13,7 +13,9 @@ namespace weft::attach {
 
 class ProbeSource final : public EventSource {
  public:
-  static Result<std::unique_ptr<ProbeSource>> Create(SourceOptions options);
+  // `meanwhile` may call Add, whose work then overlaps the loading of the program.
+  static Result<std::unique_ptr<ProbeSource>> Create(
+      SourceOptions options, const std::function<Result<>(ProbeSource&)>& meanwhile = nullptr);
   ~ProbeSource() override;
 
   // Finds its file as `pid` would, or with 0 as this process does, and links it to all that is

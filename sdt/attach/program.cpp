@@ -36,10 +36,39 @@ constexpr uint64_t kMinRingSize = 64 << 10;
 constexpr uint64_t kMinRingSizeWithStacks = 256 << 10;
 constexpr uint64_t kMaxRingSize = uint64_t{1} << 30;
 
+constexpr std::launch kIfPossibleInThread = std::launch::async | std::launch::deferred;
+
 int PrintIfAsked(libbpf_print_level level, const char* format, va_list arguments) {
   return level != LIBBPF_DEBUG && std::getenv("WEFT_BPF_LOG") != nullptr
              ? vfprintf(stderr, format, arguments)
              : 0;
+}
+
+tl::unexpected<Error> Refusal() {
+  if (errno == ENOMEM)
+    return Fail(
+        "the kernel has no memory for the buffer of attached probes; ask for a smaller one");
+  return FailErrno(
+      "the kernel refuses Weft's BPF program, which needs Linux 5.15 or later with "
+      "CONFIG_DEBUG_INFO_BTF (WEFT_BPF_LOG=1 shows why)");
+}
+
+// An array, or without `entry_size` a ring.
+Result<ScopedFd> MakeMap(const char* name, uint32_t entry_size, uint32_t count) {
+  const bool is_ring = entry_size == 0;
+  bpf_map_create_opts options{};
+  options.sz = sizeof options;
+  options.map_flags = is_ring ? 0 : BPF_F_MMAPABLE;
+  ScopedFd fd(bpf_map_create(is_ring ? BPF_MAP_TYPE_RINGBUF : BPF_MAP_TYPE_ARRAY, name,
+                             is_ring ? 0 : sizeof(uint32_t), entry_size, count, &options));
+  if (!fd) return Refusal();
+  return fd;
+}
+
+Result<> Map(Mapping& out, int fd, uint64_t offset, uint64_t size, int protection) {
+  WEFT_TRY_VALUE(mapping, Mapping::Map(fd, offset, size, protection, MAP_SHARED, "a BPF map"));
+  out = std::move(mapping);
+  return {};
 }
 
 int ProgramFd(const bpf_object* object, const char* name) {
@@ -50,7 +79,6 @@ int ProgramFd(const bpf_object* object, const char* name) {
 
 // The programs for system calls cannot sleep, and so are a second copy that shares the maps.
 Result<Program::Object> Program::LoadObject(bool for_system_calls) const {
-  libbpf_set_print(PrintIfAsked);
   const bool can_sleep = features_.can_sleep && !for_system_calls;
   const std::span<const char> bytes =
       can_sleep ? std::span<const char>(kSleepingObject) : kWakefulObject;
@@ -61,19 +89,12 @@ Result<Program::Object> Program::LoadObject(bool for_system_calls) const {
     const std::string_view name = bpf_map__name(map);
     if (bpf_map__is_internal(map)) {
       if (name.ends_with(".rodata")) bpf_map__set_initial_value(map, &settings_, sizeof settings_);
+    } else if (const auto shared = shared_.find(name); shared != shared_.end()) {
+      bpf_map__reuse_fd(map, shared->second.get());
     } else if (for_system_calls && name == "tracked") {
       bpf_map__set_max_entries(map, kMaxSlots);
     } else if (for_system_calls) {
-      bpf_map__reuse_fd(map, MapFd(bpf_map__name(map)));
-    } else {
-      const std::pair<std::string_view, uint64_t> sizes[] = {{"sites", kMaxSites},
-                                                             {"entries", kMaxEntries},
-                                                             {"slots", kMaxSlots},
-                                                             {"controls", kControlCount},
-                                                             {"ring", ring_size_}};
-      for (const auto& [sized, count] : sizes) {
-        if (name == sized) bpf_map__set_max_entries(map, count);
-      }
+      bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(probes_.get(), bpf_map__name(map)));
     }
   }
   for (bpf_program* one = nullptr;
@@ -85,21 +106,32 @@ Result<Program::Object> Program::LoadObject(bool for_system_calls) const {
     if (is_probe && can_sleep) bpf_program__set_flags(one, BPF_F_SLEEPABLE);
   }
   if (bpf_object__load(object.get()) == 0) return object;
-  if (errno == ENOMEM)
-    return Fail(
-        "the kernel has no memory for the buffer of attached probes; ask for a smaller one");
-  return FailErrno(
-      "the kernel refuses Weft's BPF program, which needs Linux 5.15 or later with "
-      "CONFIG_DEBUG_INFO_BTF (WEFT_BPF_LOG=1 shows why)");
+  return Refusal();
 }
 
-int Program::MapFd(const char* name) const {
-  return bpf_object__find_map_fd_by_name(probes_.get(), name);
+Result<> Program::MakeTable(Mapping& table, const char* name, uint32_t entry_size, uint32_t count) {
+  WEFT_TRY_VALUE(fd, MakeMap(name, entry_size, count));
+  return Map(table, (shared_[name] = std::move(fd)).get(), 0, uint64_t{entry_size} * count,
+             PROT_READ | PROT_WRITE);
 }
 
-Result<std::unique_ptr<Program>> Program::Load(WeftSettings settings, uint64_t ring_size,
-                                               bool blocks) {
+Result<> Program::LoadProbes(std::future<Result<ScopedFd>> new_ring) {
+  WEFT_TRY_VALUE(fd, new_ring.get());
+  const int ring = (shared_["ring"] = std::move(fd)).get();
+  const auto page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+  WEFT_TRY(Map(ring_tail_, ring, 0, page, PROT_READ | PROT_WRITE));
+  // The kernel maps the data twice in a row, so no record wraps.
+  std::future<Result<>> mapped = std::async(kIfPossibleInThread, Map, std::ref(ring_head_), ring,
+                                            page, page + 2 * ring_size_, PROT_READ);
+  WEFT_TRY_VALUE(object, LoadObject(false));
+  probes_ = std::move(object);
+  return mapped.get();
+}
+
+Result<std::unique_ptr<Program>> Program::Start(WeftSettings settings, uint64_t ring_size,
+                                                bool blocks) {
   WEFT_TRY_VALUE(features, ProbeKernel());
+  libbpf_set_print(PrintIfAsked);
   std::unique_ptr<Program> program(new Program());
   program->features_ = features;
   ring_size = program->ring_size_ = std::bit_floor(std::clamp(
@@ -107,24 +139,14 @@ Result<std::unique_ptr<Program>> Program::Load(WeftSettings settings, uint64_t r
   settings.hold_bytes = blocks ? ring_size / 2 : 0;
   settings.clock_offset = recording::MonotonicOffset("self");
   program->settings_ = settings;
-  WEFT_TRY_VALUE(object, program->LoadObject(false));
-  program->probes_ = std::move(object);
-
-  const auto page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
-  const auto map = [&](Mapping& out, const char* name, uint64_t offset, uint64_t size) -> Result<> {
-    const int protection = offset == 0 ? PROT_READ | PROT_WRITE : PROT_READ;
-    WEFT_TRY_VALUE(mapping, Mapping::Map(program->MapFd(name), offset, size, protection, MAP_SHARED,
-                                         "a BPF map"));
-    out = std::move(mapping);
-    return {};
-  };
-  WEFT_TRY(map(program->sites_, "sites", 0, kMaxSites * sizeof(WeftSite)));
-  WEFT_TRY(map(program->entries_, "entries", 0, kMaxEntries * sizeof(WeftEntry)));
-  WEFT_TRY(map(program->slots_, "slots", 0, kMaxSlots * sizeof(WeftSlot)));
-  WEFT_TRY(map(program->controls_, "controls", 0, kControlCount * sizeof(uint64_t)));
-  WEFT_TRY(map(program->ring_tail_, "ring", 0, page));
-  // The kernel maps the data twice in a row, so no record wraps.
-  WEFT_TRY(map(program->ring_head_, "ring", page, page + 2 * ring_size));
+  std::future<Result<ScopedFd>> ring =
+      std::async(kIfPossibleInThread, MakeMap, "ring", 0, ring_size);
+  WEFT_TRY(program->MakeTable(program->sites_, "sites", sizeof(WeftSite), kMaxSites));
+  WEFT_TRY(program->MakeTable(program->entries_, "entries", sizeof(WeftEntry), kMaxEntries));
+  WEFT_TRY(program->MakeTable(program->slots_, "slots", sizeof(WeftSlot), kMaxSlots));
+  WEFT_TRY(program->MakeTable(program->controls_, "controls", sizeof(uint64_t), kControlCount));
+  program->loading_ =
+      std::async(kIfPossibleInThread, &Program::LoadProbes, program.get(), std::move(ring));
   return program;
 }
 

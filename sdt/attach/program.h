@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <future>
 #include <map>
 #include <memory>
 
@@ -22,8 +23,12 @@ inline constexpr uint32_t kMaxSlots = 1 << 15;
 class Program {
  public:
   // `ring_size` is rounded to a power of two. With `blocks`, gated threads wait before it is full.
-  static Result<std::unique_ptr<Program>> Load(WeftSettings settings, uint64_t ring_size,
-                                               bool blocks);
+  static Result<std::unique_ptr<Program>> Start(WeftSettings settings, uint64_t ring_size,
+                                                bool blocks);
+
+  // Most of the loading is the kernel clearing the ring and verifying the program, which a thread
+  // waits for. Until this has been called, once, only the tables may be used.
+  Result<> FinishLoading() { return loading_.get(); }
 
   // Returns its number. Sites are never removed.
   Result<uint32_t> AddSite(WeftSite site, std::span<const WeftFetch> fetches,
@@ -56,17 +61,20 @@ class Program {
 
   Program() = default;
   Result<Object> LoadObject(bool for_system_calls) const;
-  int MapFd(const char* name) const;
+  Result<> MakeTable(Mapping& table, const char* name, uint32_t entry_size, uint32_t count);
+  Result<> LoadProbes(std::future<Result<ScopedFd>> new_ring);
 
   KernelFeatures features_;
   WeftSettings settings_{};
   uint64_t ring_size_ = 0;
+  std::map<std::string_view, ScopedFd> shared_;  // The maps that are mapped, by name.
   Object probes_{nullptr, nullptr};
   Object system_calls_{nullptr, nullptr};
   std::map<pid_t, uint32_t> early_slots_;  // Tracked before `system_calls_` is loaded.
   Mapping sites_, entries_, slots_, controls_, ring_tail_, ring_head_;
   uint32_t site_count_ = 1;
   uint32_t entry_count_ = 0;
+  std::future<Result<>> loading_;  // Last, since its end waits for the thread.
 };
 
 }  // namespace weft::attach

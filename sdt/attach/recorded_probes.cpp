@@ -53,9 +53,9 @@ class RecordingAttacher final : public recording::Attacher {
                                 .buffer_size = options_.buffers.budget,
                                 .blocks = is_gated && options_.policy == abi::FullPolicy::kBlock,
                                 .keeps_newest = options_.holds_events,
-                                .on_notice = [this](const std::string& text) { Say(text); }}));
+                                .on_notice = [this](const std::string& text) { Say(text); }},
+                               [this](ProbeSource& loading) { return AddAll(loading); }));
     source_ = std::move(source);
-    for (const ProbeSpec& spec : specs_) WEFT_TRY(Add(spec));
     for (const std::string& name : source_->UnfoundFiles()) {
       const std::string missing = fmt::format(
           "there is no {} in this folder, among the system's libraries or on the PATH", name);
@@ -145,14 +145,16 @@ class RecordingAttacher final : public recording::Attacher {
   }
 
  private:
-  Result<> Add(ProbeSpec spec) {
-    // The command goes by its own name, wherever it is.
-    if (spec.has_short_name() && probes_.command.find('/') != std::string::npos &&
-        spec.Names(probes_.command))
-      spec.file = probes_.command;
-    const Result<const Request*> added =
-        source_->Add({.spec = std::move(spec), .rules = options_.rules, .is_shared = true}, pid_);
-    return added ? Result<>() : tl::unexpected(added.error());
+  Result<> AddAll(ProbeSource& source) const {
+    for (ProbeSpec spec : specs_) {
+      // The command goes by its own name, wherever it is.
+      if (spec.has_short_name() && probes_.command.find('/') != std::string::npos &&
+          spec.Names(probes_.command))
+        spec.file = probes_.command;
+      WEFT_TRY(
+          source.Add({.spec = std::move(spec), .rules = options_.rules, .is_shared = true}, pid_));
+    }
+    return {};
   }
 
   uint64_t holds_sent() const { return source_->program().controls()[kWeftLibraryHolds]; }
@@ -213,8 +215,8 @@ class RecordingAttacher final : public recording::Attacher {
   }
 
   void ServeGate() {
-    constexpr int kMaxAtOnce =
-        64;  // A command that forks without end must not keep the rest waiting.
+    // A command that forks without end must not keep the rest waiting.
+    constexpr int kMaxAtOnce = 64;
     if (!gate_) return;
     for (int i = 0; i < kMaxAtOnce; ++i) {
       const std::optional<ChildGate::Message> message = gate_->Next();
