@@ -23,7 +23,9 @@ struct Head {
 
 struct ChunkHead {
   uint32_t Check() const { return static_cast<uint32_t>(XXH3_64bits(this, 12)); }
-  bool IsWhole() const { return size <= kMaxChunkSize && check == Check(); }
+  bool IsWhole() const {
+    return size <= (tag == Tag::kData ? kDataChunkSize : kMaxChunkSize) && check == Check();
+  }
 
   Tag tag;
   uint32_t size;
@@ -42,8 +44,11 @@ T Load(const char* bytes) {
 
 // The offset of the next whole head from `offset` on, or `end`.
 Result<uint64_t> FindChunk(int fd, const std::string& path, uint64_t offset, uint64_t end) {
-  for (std::string piece; offset + sizeof(ChunkHead) <= end; offset += kDataChunkSize) {
-    WEFT_TRY(ReadAt(fd, path, offset, kDataChunkSize + sizeof(ChunkHead), piece));
+  std::string piece;
+  // Little at first, so that many small holes cost no more than one large one.
+  for (size_t step = 64; offset + sizeof(ChunkHead) <= end;
+       offset += step, step = std::min(2 * step, kDataChunkSize)) {
+    WEFT_TRY(ReadAt(fd, path, offset, step + sizeof(ChunkHead), piece));
     for (size_t i = 0; i + sizeof(ChunkHead) <= piece.size(); ++i) {
       if (piece[i] >= 'A' && piece[i] <= 'Z' && Load<ChunkHead>(&piece[i]).IsWhole())
         return offset + i;

@@ -23,7 +23,6 @@ uint64_t ModuleNote::Schema() const {
 }
 
 Result<> Notes::Read(int fd, const std::string& path) {
-  constexpr uint32_t kMaxFlags = 1U << 22;
   const auto take = [this](Tag tag, std::string_view body) {
     if (SourceNote note; tag == Tag::kSource && abi::Decoder::Decode(body, note))
       source = std::move(note);

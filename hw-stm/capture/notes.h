@@ -44,6 +44,8 @@ struct DumpNote {
   }
 };
 
+inline constexpr uint32_t kMaxFlags = 1U << 22;  // Of one module.
+
 // The schema of one executable or library.
 struct ModuleNote {
   static constexpr Tag kTag = Tag::kModule;

@@ -18,6 +18,7 @@ constexpr uint64_t kDefaultEtrSize = uint64_t{64} << 20;
 constexpr uint64_t kDefaultModelSize = uint64_t{4} << 30;
 constexpr uint64_t kMinBufferSize = 4096;
 constexpr uint64_t kMaxBufferSize = uint64_t{64} << 30;
+constexpr uint64_t kMaxEtrSize = uint64_t{4095} << 20;  // The driver keeps the low 32 bits.
 // The kernel and other processors tend to use the lowest.
 constexpr uint64_t kFirstChannel = 1024;
 
@@ -120,6 +121,8 @@ Result<> SetUpBoard(Settings& settings) {
     return Fail("the size of {} cannot be set: {}; leave out --buffer-size", sink.name,
                 sink.kind == SinkKind::kEtr ? "it is in use" : "only an ETR's can");
   }
+  if (choice.buffer_size > kMaxEtrSize)
+    return Fail("the driver of {} takes a --buffer-size of 4095M at most", sink.name);
   WEFT_TRY(MakePolicy(device, settings));
   if (choice.buffer_size != 0 || !has_size ||
       ReadNumber(sink.folder + "/buffer_size") >= kDefaultEtrSize) {

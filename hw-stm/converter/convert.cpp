@@ -131,9 +131,12 @@ Result<> CheckSurvey(Survey& survey, const Conversion& conversion) {
                 conversion.ignored_masters.any() ? " from those masters" : "");
   }
   if (survey.has_schema || !survey.wanted_schema) return {};
+  constexpr size_t kMaxNamed = 8;
   std::vector<std::string> given;
-  given.reserve(conversion.notes.modules.size());
-  for (const auto& [key, module] : conversion.notes.modules) given.push_back(module.path);
+  for (const auto& [key, module] : conversion.notes.modules) {
+    given.push_back(given.size() < kMaxNamed ? module.path.substr(0, 256) : "any other");
+    if (given.size() > kMaxNamed) break;
+  }
   if (given.empty()) {
     return Fail(
         "{} has no schema; give the programs and libraries that made it with --binary, or "

@@ -9,6 +9,7 @@
 #include "recording/record_contexts.h"
 #include "recording/probe_directory.h"
 #include "schema/context_layout.h"
+#include "schema/event.h"
 #include "schema/event_layout.h"
 
 namespace weft::stm {
@@ -17,7 +18,6 @@ namespace {
 constexpr size_t kPacketSize = 128 << 10;
 constexpr size_t kPassSize = 4 << 20;
 constexpr size_t kMaxNotices = 100;
-constexpr uint32_t kAnyProcess = UINT32_MAX;
 
 // Call stacks are never sent.
 ContextSet ContextsOf(uint32_t capture) {
@@ -54,6 +54,7 @@ EventWriter::EventWriter(const Notes& notes, Output output, bool counts_are_exac
       counts_are_exact_(counts_are_exact),
       declarations_(output_.sink),
       scratch_(kPacketSize + probes::kMaxEventSize + kMaxContextsSize + 64),
+      spare_flags_(kMaxFlags),
       last_time_(output_.start_time) {}
 
 EventWriter::Schema* EventWriter::SchemaOf(uint64_t key) {
@@ -62,9 +63,17 @@ EventWriter::Schema* EventWriter::SchemaOf(uint64_t key) {
   const auto [known, is_new] = schemas_.try_emplace(key);
   if (is_new) {
     probes::ModuleImage image = note->second.Image();
+    // Each takes memory, and a note can claim millions in three bytes.
+    spare_flags_ += image.descriptors.size();
+    if (image.flag_count > spare_flags_) {
+      notices_.insert(
+          "some modules are left out, since their notes claim more probes than they describe");
+      return nullptr;
+    }
+    spare_flags_ -= image.flag_count;
     Result<probes::ProbeTable> table = probes::ProbeTable::Parse(image);
     if (table) known->second.emplace(Schema{std::move(*table), std::move(image.entries)});
-    if (!table) notices_.insert(table.error().message);
+    if (!table && notices_.size() < kMaxNotices) notices_.insert(table.error().message);
   }
   return known->second ? &*known->second : nullptr;
 }
@@ -153,23 +162,22 @@ std::unique_ptr<EventWriter::Codec> EventWriter::MakeCodec(const Schema& schema,
   return codec;
 }
 
-const EventWriter::Codec* EventWriter::FindCodec(const Image& image, uint32_t id, Cursor& cursor) {
-  if (cursor.codecs == nullptr || id - cursor.first_id >= cursor.codecs->size()) [[unlikely]] {
-    const auto next = image.modules.upper_bound(id);
-    if (next == image.modules.begin()) return nullptr;
+const EventWriter::Codec* EventWriter::FindCodec(const Image& image, uint32_t id,
+                                                 uint32_t capture) {
+  const auto next = image.modules.upper_bound(id);
+  if (next != image.modules.begin()) [[likely]] {
     const auto& [first_id, module] = *std::prev(next);
     if (module.schema == nullptr) {
       ++without_schema_[module.key];
-      --misfits_;
-      return nullptr;
+      --misfits_;  // The caller counts it as one.
+    } else if (const uint32_t flag = id - first_id; flag < module.schema->table.probes().size()) {
+      const auto [known, is_new] =
+          module.schema->codecs.try_emplace(uint64_t{capture} << 32 | flag);
+      if (is_new) known->second = MakeCodec(*module.schema, flag, capture);
+      return known->second.get();
     }
-    cursor = {first_id, cursor.capture, module.schema, &module.schema->codecs[cursor.capture]};
-    cursor.codecs->resize(module.schema->table.probes().size());
-    if (id - first_id >= cursor.codecs->size()) return nullptr;
   }
-  std::unique_ptr<Codec>& codec = (*cursor.codecs)[id - cursor.first_id];
-  if (codec == nullptr) codec = MakeCodec(*cursor.schema, id - cursor.first_id, cursor.capture);
-  return codec.get();
+  return nullptr;
 }
 
 uint8_t* EventWriter::EncodeFields(const Image& image, const Codec& codec, uint32_t id,
@@ -205,7 +213,6 @@ void EventWriter::OnEvents(const Mark& owner, std::span<const HeldEvent> events,
   Pending& pending = pending_[{owner.image, owner.lane}];
   Packet& packet = pending.packet;
   packet.process = *image.index;
-  Cursor cursor{.capture = owner.capture};
   uint8_t* out = scratch_.data();
   const auto keep = [&] {
     pending.bytes.insert(pending.bytes.end(), scratch_.data(), out);
@@ -219,7 +226,7 @@ void EventWriter::OnEvents(const Mark& owner, std::span<const HeldEvent> events,
         EventRecord::Of({words + event.offset, event.size}, owner.frame_base);
     const uint64_t time = std::max({event.time, output_.start_time, packet.end_time + 1});
     uint8_t* next = nullptr;
-    if (const Codec* codec = FindCodec(image, record.id, cursor)) {
+    if (const Codec* codec = FindCodec(image, record.id, owner.capture)) {
       next = WriteEventHeader(out, codec->class_id, time,
                               packet.event_count == 0 ? time : packet.end_time, owner.tid,
                               record.frame ? *record.frame + codec->frame_shift : 0);
@@ -293,8 +300,7 @@ std::vector<std::string> EventWriter::Notices() const {
     if (notices.size() > kMaxNotices) break;
     notices.push_back(
         fmt::format("{} events are counted as lost, for want of the schema {:016x}; give the "
-                    "program or library "
-                    "that made them, as it was built then, with --binary",
+                    "program or library that made them, as it was built then, with --binary",
                     count, key));
   }
   if (misfits_ != 0) {

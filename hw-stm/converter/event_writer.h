@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <set>
+#include <unordered_map>
 
 #include "capture/notes.h"
 #include "capture/packing.h"
@@ -48,11 +49,11 @@ class EventWriter final : public EventHandler {
     PayloadShape shape;
     probes::EventFormat format;
   };
-  using Codecs = std::vector<std::unique_ptr<Codec>>;  // By flag.
   struct Schema {
     probes::ProbeTable table;
     std::vector<probes::ModuleImage::Entry> entries;
-    std::map<uint32_t, Codecs> codecs;  // By Mark::capture.
+    // By Mark::capture and flag. Null for one that makes no events.
+    std::unordered_map<uint64_t, std::unique_ptr<Codec>> codecs;
   };
   struct Module {
     uint64_t key = 0;
@@ -71,18 +72,11 @@ class EventWriter final : public EventHandler {
     Packet packet;
     std::vector<uint8_t> bytes;
   };
-  // The module that the last event was of.
-  struct Cursor {
-    uint32_t first_id = 0;
-    uint32_t capture = 0;
-    Schema* schema = nullptr;
-    Codecs* codecs = nullptr;
-  };
 
   Image& ImageOf(uint64_t key);
   Image& Declare(uint64_t key, int32_t pid, uint64_t time);
   Schema* SchemaOf(uint64_t key);
-  const Codec* FindCodec(const Image& image, uint32_t id, Cursor& cursor);
+  const Codec* FindCodec(const Image& image, uint32_t id, uint32_t capture);
   std::unique_ptr<Codec> MakeCodec(const Schema& schema, uint32_t flag, uint32_t capture);
   uint8_t* EncodeFields(const Image& image, const Codec& codec, uint32_t id, Bytes packed,
                         uint8_t* out);
@@ -100,6 +94,7 @@ class EventWriter final : public EventHandler {
   std::map<std::pair<uint64_t, uint16_t>, Pending> pending_;
   std::vector<uint8_t> scratch_;
   size_t unflushed_size_ = 0;
+  uint64_t spare_flags_;  // How many more there may be than descriptors account for.
   uint32_t process_count_ = 0;
   uint64_t last_time_ = 0;
   std::map<uint64_t, uint64_t> without_schema_;  // Counts of events.

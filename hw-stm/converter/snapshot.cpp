@@ -8,6 +8,9 @@
 namespace weft::stm {
 namespace {
 
+constexpr size_t kMaxDevices = 4096;
+constexpr size_t kMaxIniSize = 1 << 20;
+
 // Names of sections and keys are in lower case.
 using Section = std::map<std::string, std::string>;
 using Ini = std::map<std::string, Section>;
@@ -23,7 +26,7 @@ std::string Lowered(std::string text) {
 }
 
 Result<Ini> ReadIni(const std::string& path) {
-  WEFT_TRY_VALUE(text, ReadFile(path, 1 << 20));
+  WEFT_TRY_VALUE(text, ReadFile(path, kMaxIniSize));
   std::istringstream lines(text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text);
   Ini ini;
   std::string section;
@@ -58,6 +61,8 @@ Result<std::vector<CaptureFile>> ReadSnapshot(const std::string& folder) {
   const std::string trace_path = folder + "/" + snapshot["trace"]["metadata"];
   WEFT_TRY_VALUE(trace, ReadIni(trace_path));
 
+  if (snapshot["device_list"].size() > kMaxDevices)
+    return Fail("the snapshot {} lists more than {} devices", folder, kMaxDevices);
   std::vector<CaptureFile> files;
   for (const auto& [key, name] : snapshot["device_list"]) {
     WEFT_TRY_VALUE(device, ReadIni(fmt::format("{}/{}", folder, name)));

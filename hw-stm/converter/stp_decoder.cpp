@@ -35,7 +35,6 @@ struct StpDecoder::Callback {
       case STM_PKT_FLAG:
         return PassData(decoder, packet, 0, 0);
       case STM_PKT_ASYNC:
-        decoder.is_in_sync_ = true;
         return handler.OnSync();
       case STM_PKT_VERSION:
         // OpenCSD 1.3.3 gets Gray timestamps wrong from 2^31 on, and is ten times slower with them.
@@ -48,10 +47,9 @@ struct StpDecoder::Callback {
       case STM_PKT_GERR:
       case STM_PKT_MERR:
         return handler.OnBreak(Break::kOverflow);
-      case STM_PKT_NOTSYNC:
       case STM_PKT_BAD_SEQUENCE:
       case STM_PKT_RESERVED:
-        if (std::exchange(decoder.is_in_sync_, false)) handler.OnBreak(Break::kGarbage);
+        decoder.has_lost_sync_ = true;
         return;
       default:
         return;
@@ -64,13 +62,13 @@ struct StpDecoder::Callback {
       Take(*static_cast<StpDecoder*>(const_cast<void*>(decoder)),
            *static_cast<const ocsd_stm_pkt*>(packet));
     }
-    return OCSD_RESP_CONT;
+    return static_cast<const StpDecoder*>(decoder)->has_lost_sync_ ? OCSD_RESP_WAIT
+                                                                   : OCSD_RESP_CONT;
   }
 };
 
 void StpDecoder::Start() {
-  // Without this, it goes on after a reserved opcode, and invents packets.
-  constexpr int kFlags = OCSD_CREATE_FLG_PACKET_PROC | OCSD_OPFLG_PKTPROC_UNSYNC_ON_BAD_PKTS;
+  constexpr int kFlags = OCSD_CREATE_FLG_PACKET_PROC;
   const ocsd_stm_cfg config{};
   unsigned char id = 0;
   tree_ = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
@@ -91,6 +89,13 @@ void StpDecoder::Feed(Bytes bytes) {
     if (OCSD_DATA_RESP_IS_FATAL(response)) {
       handler_.OnBreak(Break::kGarbage);
       End();
+    } else if (std::exchange(has_lost_sync_, false)) {
+      // Left alone, it looks for a sync only to the end of these bytes, and does not report the one
+      // that it finds. The last byte is read again, since half of it may be part of that sync.
+      handler_.OnBreak(Break::kGarbage);
+      ocsd_dt_process_data(tree_, OCSD_OP_RESET, 0, 0, nullptr, nullptr);
+      bytes = bytes.subspan(std::max(taken, 1U) - 1);
+      continue;
     }
     bytes = bytes.subspan(std::clamp<size_t>(taken, 1, bytes.size()));
   }
@@ -98,7 +103,7 @@ void StpDecoder::Feed(Bytes bytes) {
 
 void StpDecoder::End() {
   if (tree_ != nullptr) ocsd_destroy_dcd_tree(std::exchange(tree_, nullptr));
-  is_in_sync_ = false;
+  has_lost_sync_ = false;
 }
 
 }  // namespace weft::stm

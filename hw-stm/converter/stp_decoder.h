@@ -25,7 +25,7 @@ class StpDecoder {
 
   PacketHandler& handler_;
   void* tree_ = nullptr;
-  bool is_in_sync_ = false;
+  bool has_lost_sync_ = false;
   bool is_gray_ = false;
 };
 

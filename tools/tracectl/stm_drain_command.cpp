@@ -30,11 +30,10 @@ class StmDrain : public Command {
   std::vector<std::string>* TrailingWords() override { return &job_.command; }
 
   std::string Details() const override {
-    return "After `tracectl use-hardware stm`, it takes what has been recorded so far. Otherwise "
-           "it\n"
-           "sets the hardware up, waits for Ctrl-C, and puts it back as it was. With a command, "
-           "it\n"
-           "records that through the STM first, and exits with its status.\n";
+    return "After `tracectl use-hardware stm`, it takes what has been recorded so far. Otherwise\n"
+           "it sets the hardware up, waits for Ctrl-C, and puts it back as it was. With a "
+           "command,\n"
+           "it records that through the STM first, and exits with its status.\n";
   }
 
   Result<int> Run() override {
