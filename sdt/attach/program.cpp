@@ -156,7 +156,7 @@ Result<uint32_t> Program::AddSite(WeftSite site, std::span<const WeftFetch> fetc
     return Fail(
         "that is more than the {} places, with {} values in all, that can be probed at once; name "
         "fewer functions",
-        kMaxSites, kMaxEntries);
+        kMaxSites - 1, kMaxEntries);
   site.first_entry = entry_count_;
   site.fetch_count = fetches.size();
   site.step_count = steps.size();

@@ -37,6 +37,12 @@ bool IsSimple(const Site& site, const Target& target) {
          });
 }
 
+// A function is the same under any name. SDT probes differ even where a linker has folded them.
+std::pair<uint64_t, std::string> IdentityOf(const Target& target) {
+  if (target.group.kind == abi::GroupKind::kFunction) return {target.ranges[0].begin, ""};
+  return {target.sites[0].address, target.group.provider + ":" + target.group.name};
+}
+
 // Leaves the entry, as a plain event without a provider.
 void Rename(Target& target, const std::string& name) {
   target.group.kind = abi::GroupKind::kEvent;
@@ -262,11 +268,7 @@ Result<std::shared_ptr<ProbeSet>> SiteCatalog::Plan(const Request& request, Foun
     if (target.sites.empty()) continue;
     if (!request.event_name.empty()) {
       Rename(target, request.event_name);
-    } else if (request.is_shared &&
-               !file.taken
-                    .emplace(target.group.kind, target.ranges.empty() ? target.sites[0].address
-                                                                      : target.ranges[0].begin)
-                    .second) {
+    } else if (request.is_shared && !file.taken.insert(IdentityOf(target)).second) {
       continue;
     }
     const bool follows =

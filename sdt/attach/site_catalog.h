@@ -86,8 +86,8 @@ class SiteCatalog {
   struct File {
     std::unique_ptr<functions::ProbeFile> probes;
     std::set<const Request*> planned;
-    std::set<std::pair<abi::GroupKind, uint64_t>> taken;  // By shared requests.
-    std::map<uint64_t, Claims> claims;                    // By address.
+    std::set<std::pair<uint64_t, std::string>> taken;  // By shared requests.
+    std::map<uint64_t, Claims> claims;                 // By address.
   };
 
   // A set that is being made.

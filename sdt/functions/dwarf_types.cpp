@@ -97,7 +97,8 @@ abi::Type DescribeEnum(const Die& type) {
 bool IsEmptyClass(const Die& record) {
   std::vector<Die> classes = {record};
   for (size_t i = 0; i < classes.size(); ++i) {
-    if (!classes[i] || classes[i].HasOwn(DW_AT_declaration) || i == kMaxClasses) return false;
+    if (!classes[i] || classes[i].HasOwn(DW_AT_declaration) || classes.size() > kMaxClasses)
+      return false;
     for (const Die& child : classes[i].Children()) {
       if (IsDataMember(child)) return false;
       if (child.tag() == DW_TAG_inheritance) classes.push_back(Peel(child.type()).die);
@@ -328,7 +329,7 @@ void DwarfTypes::AddMembers(abi::Type& type, const Die& record, uint64_t bit_off
   const size_t first = type.members.size();
   for (const Die& child : record.Children()) {
     const bool is_base = child.tag() == DW_TAG_inheritance;
-    if (type.members.size() > kMaxMembers) break;
+    if (type.members.size() > kMaxMembers || classes > kMaxClasses) break;
     if ((!is_base && !IsDataMember(child)) || child.name().starts_with("_vptr")) continue;
     const std::optional<uint64_t> offset = BitOffsetOf(child);
     const Die inner = Peel(child.type()).die;
