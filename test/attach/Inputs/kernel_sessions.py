@@ -5,7 +5,7 @@ import shlex
 import sys
 
 from attaching import build, is_probed
-from recording import Process, Trace, run
+from recording import Process, Trace, run, wait_until
 from sessions import Daemon, Watcher, ask, ctl, enter, refused
 
 
@@ -103,6 +103,53 @@ def triggers():
         ctl("remove-trigger", name)
 
 
+def slow_calls_that_end_in_a_jump():
+    def add(name, *words):
+        condition = ["call-longer-than", "20ms", "--type", "kernel:uprobe", "--location"]
+        condition += [f"./tail_calls:{name}", *words]
+        ctl("add-trigger", "--name", name, "--condition", *condition, "--action", "notify")
+
+    def heard(count=1):
+        found = [watcher.next() for _ in range(count)]
+        assert all(one["duration_ns"] >= 30_000_000 and not one["at_least"] for one in found), found
+        return sorted((one["trigger"], one["function"]) for one in found)
+
+    # The first two share a callee.
+    add("by_name")
+    add("by_name_too")
+    add("by_pointer")
+    with Watcher() as watcher:
+        run("./tail_calls", 0, 30000)
+        assert heard() == [("by_name", "by_name")]
+        run("./tail_calls", 1, 30000)
+        assert heard() == [("by_name_too", "by_name_too")]
+
+        # The first call through a pointer only shows where that leads.
+        run("./tail_calls", 2, 0)
+        wait_until(lambda: any(one["missed"] for one in ask("list-triggers")))
+        run("./tail_calls", 2, 30000)
+        assert heard() == [("by_pointer", "by_pointer")]
+
+        # A callee that has a trigger of its own serves both, whatever that one's filter says.
+        add("nap", "--filter", "micros == 30001")
+        run("./tail_calls", 0, 30000)
+        assert heard(2) == [("by_name", "by_name"), ("nap", "nap")]
+        for gone in (None, "nap", "by_name"):
+            if gone:
+                ctl("remove-trigger", gone)
+            run("./tail_calls", 1, 30000)
+            assert heard() == [("by_name_too", "by_name_too")]
+        for name in ("by_name_too", "by_pointer"):
+            ctl("remove-trigger", name)
+
+        # No pattern takes in a callee.
+        add("by_name", "--name", "*")
+        run("./tail_calls", 0, 30000)
+        assert heard() == [("by_name", "by_name")]
+    assert [one["met"] for one in ask("list-triggers")] == [1]
+    ctl("remove-trigger", "by_name")
+
+
 def mistakes():
     ctl("create", "mistakes", "--no-output")
     for words, message in [
@@ -119,6 +166,11 @@ assert os.getpid() == 1, "without a pid namespace, this would trace others' proc
 build("puppet", "gcc", "-g", "-O1", "-fomit-frame-pointer", "-pthread", "puppet.c")
 build("libplugin.so", "gcc", "-g", "-O1", "-shared", "-fPIC", "plugin.c")
 build("operands", "gcc", "-O2", "operands.c")
+build("tail_calls", "gcc", "-g", "-O2", "tail_calls.c")
 with Daemon():
-    for check in (probes_by_name, system_calls_of_a_tracked_process, snapshots, triggers, mistakes):
-        check()
+    probes_by_name()
+    system_calls_of_a_tracked_process()
+    snapshots()
+    triggers()
+    slow_calls_that_end_in_a_jump()
+    mistakes()

@@ -8,10 +8,11 @@ long table[4] = {10, 11, 12, 13};
 __thread int local = 77;
 double real = 2.5;
 
-#define PROBE(name, code, operands)                                     \
+#define NOTE(name, code, addresses, operands)                           \
   code "\n.pushsection .note.stapsdt, \"\", @note\n.balign 4\n"         \
-       ".4byte 8, 3f - 2f, 3\n.asciz \"stapsdt\"\n2: .8byte 1b, 0, 0\n" \
-       ".asciz \"test\", \"" name "\", \"" operands "\"\n3: .balign 4\n.popsection\n"
+       ".4byte 8, 3f - 2f, 3\n.asciz \"stapsdt\"\n2: .8byte " addresses \
+       "\n.asciz \"test\", \"" name "\", \"" operands "\"\n3: .balign 4\n.popsection\n"
+#define PROBE(name, code, operands) NOTE(name, code, "1b, 0, 0", operands)
 
 // clang-format off
 void forms(void);
@@ -25,6 +26,9 @@ __asm__(".text\nforms:\n"
         PROBE("broken", "1: nop", "8@(%rcx) 8@absent(%rip) 4@%eax")
         PROBE("many", "1: nop", "1@$1 1@$2 1@$3 1@$4 1@$5 1@$6 1@$7 1@$8 1@$9 1@$10 1@$11 1@$12 1@$13 1@$14")
         PROBE("none", "1: .byte 0x90, 0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0", ":")
+        PROBE("folded1", "1: nop", "1@$1") PROBE("folded2", "", "1@$2") PROBE("folded3", "", "1@$3")
+        PROBE("folded4", "", "1@$4") PROBE("folded5", "", "1@$5")
+        NOTE("moved", "1: nop", "1b + 4096, _.stapsdt.base + 4096, 0", "4@%eax")
         "pop %rax\n ret\n");
 
 // clang-format on

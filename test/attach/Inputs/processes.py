@@ -36,6 +36,13 @@ def setUpModule():
 
 
 class Commands(unittest.TestCase):
+    def test_in_a_time_namespace(self):
+        shutil.rmtree("t", ignore_errors=True)
+        shifted = ["unshare", "--time", "--fork", "--monotonic", "100000"]
+        run(*shifted, "tracectl", "record", "-o", "t", *TICK, "./puppet", input="tick 1\n")
+        entry, leaving = Trace("t").events
+        self.assertTrue(0 < entry["time"] < leaving["time"] < 300e9, entry)
+
     def test_from_the_start_with_children_and_exec(self):
         script = "fork 1\nvfork 2\nexec ./puppet\ntick 1\nthread-exec ./puppet\ntick 1\nexit 3\n"
         environment = {**os.environ, "PUPPET_EARLY": "1"}

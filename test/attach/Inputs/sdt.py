@@ -20,6 +20,8 @@ class Sdt(unittest.TestCase):
             self.assertEqual(values["reals"], [2.5, 2.5, UNAVAILABLE])
             self.assertEqual(values["broken"], [UNAVAILABLE, UNAVAILABLE, 0x1234])
             self.assertEqual(values["many"], list(range(1, 15)))
+            self.assertEqual([values[f"folded{i}"][0] for i in range(1, 6)], [1, 2, 3, 4, 5])
+            self.assertEqual(values["moved"], [0x1234])
             self.assertEqual((values["none"], values["guarded"][1]), ([], 11))
             self.assertEqual((done.stdout, run(program).stdout), ("1\n", "0\n"))
             self.assertIn("arg3 is %xmm0, a floating-point register", done.stderr)

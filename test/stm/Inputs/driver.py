@@ -13,7 +13,7 @@ from pathlib import Path
 import guest
 from recording import run
 from sessions import build, enter
-from stm import SENT, convert
+from stm import SENT, SYNC, convert, stp
 
 inputs = Path(__file__).resolve().parent
 prefix, root = (Path(word).resolve() for word in sys.argv[2:4])
@@ -51,7 +51,7 @@ assert Path("left").read_text() == ""
 
 # Each write() becomes what p_basic makes of it on an STM of 32 bits: data, with a timestamp on the
 # first word, and a flag. The kprobe's time serves as the timestamp.
-nibbles = "f" * 21 + "0" + "f003"
+nibbles = SYNC
 line = r"(\d+)\.(\d+): put: .* channel=(\d+) size=(\d+) words=\{(.*)\}"
 channels = set()
 for seconds, micros, channel, size, words in re.findall(line, Path("writes").read_text()):
@@ -59,8 +59,7 @@ for seconds, micros, channel, size, words in re.findall(line, Path("writes").rea
     nibbles += f"f3{int(channel):04x}f6{first:08x}e{int(seconds + micros):016x}"
     nibbles += "".join(f"6{word:08x}" for word in rest) + "fe"
     channels.add(int(channel))
-nibbles += "0" * (len(nibbles) % 2)
-Path("stp").write_bytes(bytes.fromhex("".join(b + a for a, b in zip(nibbles[::2], nibbles[1::2]))))
+Path("stp").write_bytes(stp(nibbles))
 
 made = int(Path("made").read_text())
 trace = convert("stp", "--schema", "schema")

@@ -9,6 +9,7 @@ from recording import Trace
 from sessions import ctl
 
 SENT = re.compile(r"weft: (\d+) events, (\d+) lost, sent to ")
+SYNC = "f" * 21 + "0" + "f003"  # In nibbles, with the version that follows it.
 
 
 def use_model(*options):
@@ -42,6 +43,12 @@ def chunks(path):
 
 def frames_of(path):
     return b"".join(body for tag, _, body in chunks(path) if tag == b"DATA")
+
+
+def stp(nibbles):
+    """The bytes of a stream that is given as hex digits. A null packet fills the last."""
+    nibbles += "0" * (len(nibbles) % 2)
+    return bytes.fromhex(nibbles[::-1])[::-1]
 
 
 def data_packets(listing):
