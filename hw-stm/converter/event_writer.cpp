@@ -6,8 +6,8 @@
 
 #include "abi/record_contexts.h"
 #include "converter/record_parser.h"
-#include "recording/record_contexts.h"
 #include "recording/probe_directory.h"
+#include "recording/record_contexts.h"
 #include "schema/context_layout.h"
 #include "schema/event.h"
 #include "schema/event_layout.h"
