@@ -20,7 +20,9 @@ constexpr uint64_t kMaxFlags = uint64_t{1} << 22;
 Result<probes::ModuleImage> ReadFromMemory(pid_t pid, const abi::ModuleEntry& entry,
                                            const std::string& path) {
   if (entry.descriptors_size > kMaxDescriptorsSize || entry.flag_count > kMaxFlags) {
-    return Fail("its control page is damaged");
+    return Fail(
+        "{} is not traced: it has over {} probes or 256 MiB of their descriptors, or the process's "
+        "control page is damaged", path, kMaxFlags);
   }
   probes::ModuleImage image{
       .path = path,

@@ -5,7 +5,7 @@ import re
 from contextlib import contextmanager
 from pathlib import Path
 
-from ledger import Audit, Ledger
+from ledger import Audit, Ledger, traces_in
 from recording import SUMMARY, run
 from tracers import Weft
 
@@ -20,6 +20,14 @@ def small_disk(size):
         yield Path("disk/trace").absolute()
     finally:
         run("umount", "--lazy", "disk")
+
+
+def require_no_silence(tally, audit, has_message, may_be_mute, detail):
+    tally.count("with a message", has_message)
+    if may_be_mute:
+        tally.count("with a process unseen", audit.unaccounted > 0 and not has_message)
+    else:
+        tally.forbid("silent losses", audit.unaccounted > 0 and not has_message, detail)
 
 
 def record_under(tracer, tally, outer=(), inner=(), trace="trace", events=3000, may_be_mute=False):
@@ -39,11 +47,35 @@ def record_under(tracer, tally, outer=(), inner=(), trace="trace", events=3000, 
     tally.forbid("recorders crashed", done.returncode not in (0, 1), detail)
     audit = Audit(trace, ledger)
     tally.require_sound(audit, detail)
-    tally.count("with a message", has_message)
-    if may_be_mute:
-        tally.count("with a process unseen", audit.unaccounted > 0 and not has_message)
-    else:
-        tally.forbid("silent losses", audit.unaccounted > 0 and not has_message, detail)
+    require_no_silence(tally, audit, has_message, may_be_mute, detail)
+
+
+def session_under(tracer, tally, outer=(), inner=(), may_be_mute=False):
+    """The same for a session, whose daemon is under `outer`."""
+    ledger = Ledger(".")
+    run("rm", "-rf", "trace", *Path().glob("*.log"))
+    tally.count("sessions")
+    with tracer.daemon(outer) as daemon:
+        try:
+            tracer.start("trace", channel=["--subbuf-size", "64K", "--num-subbuf", "8"])
+        except AssertionError as refusal:
+            assert outer, refusal
+            tally.count("refused at the start")
+            tally.forbid("daemons crashed", (daemon.popen.poll() or 0) < 0, outer)
+            return
+        done = run(*inner, tracer.worker, ledger.path, "burst", 3000, status=None)
+        destroyed = tracer.destroy("trace")
+        said = (destroyed.stderr if destroyed else "") + done.stderr
+        said += re.sub(r".*is ready.*\n", "", daemon.log.read_text())
+        detail = (outer, inner, done.returncode, done.stdout, said)
+        tally.forbid("programs harmed", done.stdout != "unharmed\n", detail)
+        tally.forbid("daemons dead", not daemon.is_alive(), detail)
+        tally.forbid("daemons hung", destroyed is None, detail)
+    audit = Audit("trace", ledger)
+    # With nothing recorded, there may be no trace.
+    if traces_in("trace"):
+        tally.require_sound(audit, detail)
+    require_no_silence(tally, audit, said != "", may_be_mute, detail)
 
 
 def spread(random, count, low, high):
@@ -69,15 +101,17 @@ def full_disk(tracer, tally, random, scale):
 
 
 def limited(option, low, high):
-    """The limit falls on the recorder with its command, and then on the command alone."""
+    """The limit falls on the recorder with its command or on the daemon, and then on the program."""
 
     def scenario(tracer, tally, random, scale):
-        for limit in spread(random, scale(60, peer=0), low, high):
+        for limit in spread(random, scale(60, peer=15), low, high):
             prlimit = ["prlimit", f"--{option}={limit}"]
-            record_under(tracer, tally, outer=prlimit)
             idle = [*prlimit, "env", "WEFT_DISABLE=1", tracer.worker, Ledger(".").path, "burst", 1]
-            if run(*idle, status=None).returncode == 0:
-                record_under(tracer, tally, inner=prlimit)
+            can_run = run(*idle, status=None).returncode == 0
+            for run_under in [session_under, record_under][: 1 + isinstance(tracer, Weft)]:
+                run_under(tracer, tally, outer=prlimit)
+                if can_run:
+                    run_under(tracer, tally, inner=prlimit)
 
     return scenario
 

@@ -20,11 +20,12 @@ def descendants(pid):
 class Service:
     """A daemon, with the processes that it starts."""
 
-    def __init__(self, words, is_ready):
-        with open(f"{words[0]}.log", "a") as log:
-            self.popen = subprocess.Popen(words, stdout=log, stderr=log)
+    def __init__(self, words, is_ready, limits=()):
+        self.log = Path(f"{words[0]}.log")
+        with open(self.log, "a") as log:
+            self.popen = subprocess.Popen([*limits, *words], stdout=log, stderr=log)
         wait_until(lambda: not self.is_alive() or is_ready())
-        assert self.is_alive(), Path(f"{words[0]}.log").read_text()
+        assert self.is_alive() or limits, self.log.read_text()
 
     def is_alive(self):
         return self.popen.poll() is None
@@ -82,13 +83,18 @@ class Tracer:
         self.control("enable-event", "-u", "-c", "channel0", "fault:*")
         self.control("start")
 
-    def finish(self, name):
-        """Returns whether the session ended in good time."""
+    def destroy(self, name):
+        """None if it takes too long."""
         try:
             words = [*self.client, "destroy", name]
-            return subprocess.run(words, capture_output=True, timeout=60).returncode == 0
+            return subprocess.run(words, capture_output=True, text=True, timeout=60)
         except subprocess.TimeoutExpired:
-            return False
+            return None
+
+    def finish(self, name):
+        """Returns whether the session ended in good time."""
+        done = self.destroy(name)
+        return done is not None and done.returncode == 0
 
     @contextmanager
     def steady_worker(self, ledger, pause_us, *prefix):
@@ -113,10 +119,12 @@ class Weft(Tracer):
     client = ["tracectl"]
     relay_name = "weft-relayd"
 
-    def daemon(self):
+    def daemon(self, limits=()):
         log = Path("weft-consumerd.log")
         before = log.read_text().count("is ready") if log.exists() else 0
-        return Service(["weft-consumerd"], lambda: log.read_text().count("is ready") > before)
+        return Service(
+            ["weft-consumerd"], lambda: log.read_text().count("is ready") > before, limits
+        )
 
 
 class Lttng(Tracer):
@@ -127,6 +135,6 @@ class Lttng(Tracer):
     client = ["lttng", "--no-sessiond"]
     relay_name = "lttng-relayd"
 
-    def daemon(self):
+    def daemon(self, limits=()):
         words = ["lttng-sessiond", "--no-kernel"]
-        return Service(words, lambda: self.control("list", status=None).returncode == 0)
+        return Service(words, lambda: self.control("list", status=None).returncode == 0, limits)
