@@ -22,7 +22,8 @@ Result<probes::ModuleImage> ReadFromMemory(pid_t pid, const abi::ModuleEntry& en
   if (entry.descriptors_size > kMaxDescriptorsSize || entry.flag_count > kMaxFlags) {
     return Fail(
         "{} is not traced: it has over {} probes or 256 MiB of their descriptors, or the process's "
-        "control page is damaged", path, kMaxFlags);
+        "control page is damaged",
+        path, kMaxFlags);
   }
   probes::ModuleImage image{
       .path = path,
