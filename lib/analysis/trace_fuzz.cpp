@@ -71,7 +71,8 @@ void Show(ctf::Trace& trace, bool json) {
   CallOutline outline(trace.catalog, {}, spill);
   VisitCalls(trace, selection, outline, {});
   for (CallOutline::ThreadLog& thread : outline.Take())
-    ShowTree(thread, spill, UINT64_MAX, json, formatter, out);
+    ShowTree(thread, spill, UINT64_MAX, json ? TreeFormat::kJsonWithEvents : TreeFormat::kText,
+             formatter, out);
 }
 
 void Check(Bytes input) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include <nlohmann/json.hpp>
 
@@ -132,7 +133,14 @@ Json Encode(const T& value) {
 // A key that is missing keeps its default, and one that is unknown is ignored.
 template <typename T>
 void Decode(const Json& json, T& value) {
-  if constexpr (Plain<T>) {
+  if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
+    // The library would cut any number to fit.
+    const bool fits = json.is_number_unsigned()
+                          ? std::in_range<T>(json.get<uint64_t>())
+                          : json.is_number_integer() && std::in_range<T>(json.get<int64_t>());
+    if (!fits) throw std::invalid_argument(json.dump() + " is not a whole number within range");
+    json.get_to(value);
+  } else if constexpr (Plain<T>) {
     json.get_to(value);
   } else if constexpr (std::is_enum_v<T>) {
     value = static_cast<T>(IndexOf(NamesOf(value), json));
@@ -227,7 +235,9 @@ Result<Request> DecodeRequest(std::string_view line) {
   try {
     CheckShape(line);
     const Json json = Json::parse(line);
-    if (const int version = json.at("version"); version > kProtocolVersion) {
+    int version = 0;
+    Decode(json.at("version"), version);
+    if (version > kProtocolVersion) {
       return Fail("the daemon speaks version {} of the protocol, not {}; restart weft-consumerd",
                   kProtocolVersion, version);
     }

@@ -29,6 +29,16 @@ TEST(Messages, SaysWhatIsWrongWithARequest) {
   EXPECT_THAT(EncodeRequest({StartSession{}, "\xff"}).error().message, HasSubstr("UTF-8"));
 }
 
+TEST(Messages, ANumberThatDoesNotFitIsRefused) {
+  for (const std::string number : {"10000022200000000000402", "-1", "1.5", "1e300"}) {
+    const Result<Request> request = DecodeRequest(
+        R"({"version":1,"command":"schedule-rotation","arguments":{"value":)" + number + "}}");
+    ASSERT_FALSE(request) << number;
+    EXPECT_THAT(request.error().message, HasSubstr("is not a whole number within range"));
+  }
+  EXPECT_FALSE(DecodeRequest(R"({"version":4294967297,"command":"list"})"));
+}
+
 TEST(Messages, ADamagedRequestIsRefusedOrCanBeSentAgain) {
   const std::string line = *EncodeRequest({CreateSession{SampleSession("x")}});
   std::mt19937 random(1);

@@ -116,7 +116,7 @@ class Weft(Tracer):
     compiler = ["weft-cc", "-fplugin-arg-weft-functions=marked", "-fplugin-arg-weft-calls=none"]
     libraries = []
     runtime_name = "libweft.so"
-    client = ["tracectl"]
+    client = ["tracectl", "--no-sessiond"]
     relay_name = "weft-relayd"
 
     def daemon(self, limits=()):
