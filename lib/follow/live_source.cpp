@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/units.h"
 #include "follow/growing_trace.h"
 #include "net/connection.h"
 #include "wire/viewer_protocol.h"
@@ -16,6 +17,7 @@ constexpr uint64_t kTimeout = 60'000'000'000;
 constexpr uint32_t kMinPauseUs = 500;
 constexpr uint32_t kMaxPauseUs = 10'000;
 constexpr uint64_t kMaxReply = 64 << 20;
+constexpr size_t kMaxMetadata = size_t{1} << 30;  // As for a file.
 
 class LiveSource {
  public:
@@ -47,6 +49,10 @@ class LiveSource {
       return Fail("it has no live session /{}; {}", path,
                   others.empty() ? "it has none, and only one that was created with --live counts"
                                  : "it has " + others);
+    }
+    if (sessions_.size() > kMaxAttachments) {
+      return Fail("it has {} live sessions called /{}, and a viewer can follow {} at once",
+                  sessions_.size(), path, kMaxAttachments);
     }
     for (const uint64_t session : sessions_) {
       WEFT_TRY_VALUE(status, AskForStreams({Command::kAttach, session, 0, kSeekNow}));
@@ -89,7 +95,10 @@ class LiveSource {
 
   // They last until the next call.
   Result<Bytes> Receive(uint64_t size) {
-    if (size > kMaxReply) return Fail("it sends an answer of {} bytes, which is too large", size);
+    if (size > kMaxReply) {
+      return Fail("an answer of {} is over the limit of {}", FormatSize(size),
+                  FormatSize(kMaxReply));
+    }
     received_.resize(size);
     WEFT_TRY(connection_->Receive(received_, {net::Now() + kTimeout}));
     return Bytes(received_);
@@ -132,6 +141,9 @@ class LiveSource {
       if (GetUnchecked<MetadataStatus>(reply) != MetadataStatus::kOk) break;
       WEFT_TRY_VALUE(packets, Receive(size));
       WEFT_TRY_VALUE(part, MetadataText(packets));
+      if (part.empty()) break;
+      if (text.size() + part.size() > kMaxMetadata)
+        return Fail("its metadata is over the limit of {}", FormatSize(kMaxMetadata));
       text += part;
     }
     const Result<ctf::Metadata> metadata = ctf::ParseMetadata(text);

@@ -4,6 +4,7 @@
 #include <netdb.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <optional>
 
@@ -24,6 +25,11 @@ std::string Endpoint::Text() const {
                                              : fmt::format("[{}]:{}", host, port);
 }
 
+bool IsRelayUrl(std::string_view text) {
+  return std::ranges::any_of(std::array{"net://", "net4://", "net6://", "tcp://", "tcp6://"},
+                             [text](const char* scheme) { return text.starts_with(scheme); });
+}
+
 Result<Url> ParseUrl(std::string_view text) {
   const auto refuse = [text](std::string_view cause) {
     return Fail(
@@ -32,10 +38,7 @@ Result<Url> ParseUrl(std::string_view text) {
   };
   const size_t mark = text.find("://");
   Url url{std::string(text.substr(0, mark))};
-  constexpr std::string_view kSchemes[] = {"net", "net4", "net6", "tcp", "tcp6"};
-  if (mark == std::string_view::npos || std::ranges::count(kSchemes, url.scheme) == 0) {
-    return refuse("is not a relay's URL");
-  }
+  if (!IsRelayUrl(text)) return refuse("is not a relay's URL");
   std::string_view rest = text.substr(mark + 3);
   if (const size_t slash = rest.find('/'); slash != std::string_view::npos) {
     std::string_view path = rest.substr(slash);

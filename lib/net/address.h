@@ -25,7 +25,9 @@ struct Url {
   std::string path;             // Without slashes at its ends.
 };
 
-// SCHEME://HOST[:PORT[:PORT]][/PATH], where SCHEME is net, net4, net6, tcp or tcp6.
+// Whether its scheme is net, net4, net6, tcp or tcp6, so that it names no folder.
+bool IsRelayUrl(std::string_view text);
+// SCHEME://HOST[:PORT[:PORT]][/PATH]
 Result<Url> ParseUrl(std::string_view text);
 // tcp://HOST[:PORT], HOST[:PORT] or PORT, the last with the host of `defaults`.
 Result<Endpoint> ParseEndpoint(std::string_view text, const Endpoint& defaults);

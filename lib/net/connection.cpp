@@ -15,6 +15,8 @@ namespace {
 
 // Many records go out in one system call, and still fit in the cache.
 constexpr size_t kMaxEncryptedAtOnce = 256 << 10;
+// AES-GCM is safe for some 24 million records under one key, and OpenSSL never changes it unasked.
+constexpr uint64_t kRecordsPerKey = 1 << 16;
 
 tl::unexpected<Error> Closed() { return tl::unexpected(Error{"the connection was closed", EPIPE}); }
 
@@ -115,8 +117,13 @@ Result<> Connection::StartTls(const TlsContext& context, const std::string& host
   }
   SSL_set_connect_state(tls_);
   SSL_set_hostflags(tls_, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-  if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(tls_), host.c_str()) == 1) return {};
-  if (SSL_set1_host(tls_, host.c_str()) != 1 || SSL_set_tlsext_host_name(tls_, host.c_str()) != 1) {
+  // Certificates have neither an address's zone nor a name's final dot.
+  std::string name = host.substr(0, host.find('%'));
+  if (name.ends_with('.')) name.pop_back();
+  if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(tls_), name.c_str()) == 1) return {};
+  // To OpenSSL, an empty name means any, and one that starts with a dot any in that domain.
+  if (name.empty() || name.starts_with('.') || SSL_set1_host(tls_, name.c_str()) != 1 ||
+      SSL_set_tlsext_host_name(tls_, name.c_str()) != 1) {
     return Fail("a certificate cannot be checked for the name '{}'", host);
   }
   return {};
@@ -215,9 +222,14 @@ Result<> Connection::Queue(std::string_view bytes) {
   if (sent_ > unsent_.size() / 2) unsent_.erase(0, std::exchange(sent_, 0));
   if (tls_ == nullptr) {
     unsent_ += bytes;
-  } else if (size_t count = 0; SSL_write_ex(tls_, bytes.data(), bytes.size(), &count) != 1) {
-    return Fail("TLS failed: {}", TakeTlsError());
+    return {};
   }
+  ERR_clear_error();
+  if (records_ >= kRecordsPerKey && SSL_key_update(tls_, SSL_KEY_UPDATE_NOT_REQUESTED) == 1)
+    records_ = 0;
+  records_ += (bytes.size() + SSL3_RT_MAX_PLAIN_LENGTH - 1) / SSL3_RT_MAX_PLAIN_LENGTH;
+  if (size_t count = 0; SSL_write_ex(tls_, bytes.data(), bytes.size(), &count) != 1)
+    return Fail("TLS failed: {}", TakeTlsError());
   return {};
 }
 

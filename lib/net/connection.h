@@ -63,6 +63,7 @@ class Connection {
 
   ScopedFd fd_;
   ssl_st* tls_ = nullptr;
+  uint64_t records_ = 0;  // Written under the present key.
   std::string unsent_;
   size_t sent_ = 0;
   std::optional<Error> read_error_;  // Which came after bytes that have been returned.

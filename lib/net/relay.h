@@ -6,8 +6,8 @@
 #include <map>
 #include <memory>
 #include <string>
-#include <string_view>
 
+#include "net/address.h"
 #include "schema/session_output.h"
 
 namespace weft::net {
@@ -45,8 +45,6 @@ std::map<std::string, std::string> RelaySettings(const RelayTarget& target);
 Result<> ApplyRelaySettings(const std::map<std::string, std::string>& settings,
                             RelayTarget& target);
 
-// Whether `text` has a scheme of the network, and so names no folder.
-bool IsRelayUrl(std::string_view text);
 bool IsOnThisMachine(const RelayTarget& target);
 
 // Connects to both ports, to see whether a daemon's session would be let in. Blocks up to the

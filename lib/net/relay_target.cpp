@@ -75,11 +75,6 @@ Result<> ApplyRelaySettings(const std::map<std::string, std::string>& settings,
   return {};
 }
 
-bool IsRelayUrl(std::string_view text) {
-  return std::ranges::any_of(std::array{"net://", "net4://", "net6://", "tcp://", "tcp6://"},
-                             [text](const char* scheme) { return text.starts_with(scheme); });
-}
-
 bool IsOnThisMachine(const RelayTarget& target) {
   const Result<RelayAddress> address = ParseRelayAddress(target);
   if (!address) return false;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <filesystem>
 
@@ -22,6 +23,18 @@ constexpr uint64_t kMinCountPeriod = 1'000'000'000;
 bool IsFolder(const std::string& path) {
   struct stat status{};
   return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+// Each run of a command claims its name again, so trying every number would take ever longer.
+// Returns one that is taken, from `taken` on, and whose next is not.
+uint64_t LastTaken(const std::string& path, uint64_t taken) {
+  const auto is_taken = [&](uint64_t number) {
+    return access(fmt::format("{}-{}", path, number).c_str(), F_OK) == 0;
+  };
+  uint64_t step = 1;
+  for (; step < UINT32_MAX && is_taken(taken + step); step *= 2) taken += step;
+  while ((step /= 2) > 0) taken += is_taken(taken + step) ? step : 0;
+  return taken;
 }
 
 int64_t SizeUnder(const fs::path& folder) {
@@ -60,7 +73,7 @@ Result<std::string> Folders::Claim(const wire::Hello& hello) const {
   std::string folder;
   for (const std::string& part : parts) {
     const bool is_last = &part == &parts.back();
-    for (int number = 1;; ++number) {
+    for (uint64_t number = 1;; ++number) {
       const std::string name =
           number == 1 ? folder + part : fmt::format("{}{}-{}", folder, part, number);
       const std::string path = Absolute(name);
@@ -79,6 +92,7 @@ Result<std::string> Folders::Claim(const wire::Hello& hello) const {
         folder = is_last ? name : name + "/";
         break;
       }
+      if (is_last && hello.folder_key.empty()) number = LastTaken(Absolute(folder + part), number);
     }
   }
   return folder;

@@ -11,6 +11,8 @@ namespace weft::relay {
 namespace {
 
 constexpr uint8_t kTlsHandshakeByte = 0x16;
+// Of steps. Compressed ones can be thousands of times what one read brings.
+constexpr size_t kTurnBytes = 768 << 10;
 // For all senders together.
 constexpr size_t kMaxPartialBytes = size_t{160} << 20;
 constexpr size_t kMaxHeldBytes = size_t{32} << 20;
@@ -88,7 +90,12 @@ class Sender final : public Peer {
       if (is_done) stage_ = Stage::kGreeting;
       return is_done;
     }
-    return stage_ == Stage::kGreeting ? ReadGreeting() : ReadFrames();
+    if (stage_ == Stage::kGreeting) return ReadGreeting();
+    turn_bytes_ = 0;
+    Result<bool> has_more = deferred_.empty() ? ReadFrames() : TakeDeferred();
+    if (!has_more) return has_more;
+    if (entry_ != nullptr && port_ == wire::Port::kData) EndTurn();
+    return *has_more || !deferred_.empty();
   }
 
   // Either end may lack TLS, and should be told so in a way that it can read.
@@ -138,14 +145,37 @@ class Sender final : public Peer {
       if (!count) return tl::unexpected(count.error());
       shared().counters.received_bytes += *count;
       if (*count > 0 && entry_ != nullptr) Postpone(settings().timeout);
-      const Result<> taken = reader_.Take(room.first(*count),
-                                          [this](const wire::Frame& frame) { return Take(frame); });
-      if (!taken) Refuse(reason_, taken.error().message);
+      RefuseUnless(reader_.Take(room.first(*count), [this](const wire::Frame& frame) -> Result<> {
+        if (turn_bytes_ < kTurnBytes) return Take(frame);
+        deferred_.insert(deferred_.end(), frame.bytes.begin(), frame.bytes.end());
+        return {};
+      }));
       has_more = *count == room.size();
       if (!is_rest) break;
     }
-    if (entry_ != nullptr && port_ == wire::Port::kData) EndTurn();
     return has_more;
+  }
+
+  Result<bool> TakeDeferred() {
+    Postpone(settings().timeout);
+    while (deferred_taken_ < deferred_.size() && turn_bytes_ < kTurnBytes) {
+      const uint8_t* const start = &deferred_[deferred_taken_];
+      const size_t size = wire::FrameSizeUnchecked(start);
+      deferred_taken_ += size;
+      RefuseUnless(Take({{start, size}}));
+    }
+    if (deferred_taken_ == deferred_.size()) {
+      std::vector<uint8_t>().swap(deferred_);
+      deferred_taken_ = 0;
+    }
+    return true;
+  }
+
+  void RefuseUnless(const Result<>& taken) {
+    if (taken) return;
+    const bool has_option =
+        taken.error().system_code == EMSGSIZE && entry_ != nullptr && port_ == wire::Port::kData;
+    Refuse(reason_, taken.error().message + (has_option ? " (--max-message-size)" : ""));
   }
 
   void EndTurn() {
@@ -153,7 +183,7 @@ class Sender final : public Peer {
     session.Commit(shared().held_bytes > kMaxHeldBytes && session.held_bytes() > 0);
     if (LeaveLostFolder()) return;
     static_cast<Sender*>(entry_->control)->SendStatus(false);
-    Account(reader_.held_bytes(), session.held_bytes());
+    Account(reader_.held_bytes() + deferred_.size(), session.held_bytes());
     if (shared().partial_bytes <= kMaxPartialBytes) return;
     const auto largest = std::ranges::max_element(
         shared().peers, {}, [](const auto& peer) { return peer.second->partial_bytes(); });
@@ -168,6 +198,7 @@ class Sender final : public Peer {
   Result<> Take(const wire::Frame& frame) {
     if (!is_open()) return {};
     if (entry_ != nullptr && port_ == wire::Port::kData && wire::IsStep(frame.type())) {
+      turn_bytes_ += frame.bytes.size();
       return entry_->session->Apply(frame);
     }
     // Steps are not even decoded for a stranger.
@@ -328,6 +359,9 @@ class Sender final : public Peer {
   std::array<uint8_t, wire::kGreetingSize> greeting_{};
   size_t greeting_size_ = 0;
   wire::FrameReader reader_{wire::kMaxHandshakeMessage};
+  size_t turn_bytes_ = 0;
+  std::vector<uint8_t> deferred_;  // Whole frames, which wait for later turns.
+  size_t deferred_taken_ = 0;
   std::string_view reason_ = "protocol";  // For a refusal that comes now.
   SessionEntry* entry_ = nullptr;
   uint64_t join_deadline_ = 0;

@@ -23,7 +23,21 @@ constexpr uint64_t kIdleSaveDelay = 2'000'000'000;
 // An event that was being written during a pass comes with the next.
 constexpr uint64_t kLateness = 2'000'000;
 
+Result<> SaveRecord(Checkpoint& checkpoint, const SessionRecord& record) {
+  std::string bytes;
+  wire::Encode(bytes, record);
+  return checkpoint.Save(bytes);
+}
+
 }  // namespace
+
+std::optional<SessionRecord> LoadRecord(Checkpoint& checkpoint) {
+  const std::string bytes = checkpoint.Load().value_or("");
+  Bytes rest = ctf::TextBytes(bytes);
+  SessionRecord record;
+  if (!wire::Decode(rest, record)) return std::nullopt;
+  return record;
+}
 
 // Passes what one trace's writers do to the viewers' feeds.
 class Session::Broadcast final : public ctf::WriterObserver {
@@ -113,7 +127,7 @@ struct Session::Steps {
   }
 
   static Result<> Take(const wire::DeclareProcess& step, store::ChunkedTrace& trace) {
-    if (trace.process_count() > kMaxProcesses)
+    if (!trace.Has(step.process.index) && trace.process_count() >= kMaxProcesses)
       return Fail("a trace has at most {} processes at a time", kMaxProcesses);
     return trace.DeclareProcess(step.process);
   }
@@ -160,10 +174,11 @@ struct Session::Steps {
   }
 
   Result<> Take(const wire::Rotate& step) {
-    if (output.rotations_in_progress() >= kMaxRotationsInProgress ||
-        session.record_.rotations.size() >= kMaxRotationReports || step.time > INT64_MAX) {
-      return Fail("it has too many rotations in progress");
-    }
+    if (step.time > INT64_MAX) return Fail("a rotation has an impossible time");
+    if (output.rotations_in_progress() >= kMaxRotationsInProgress)
+      return Fail("a session has at most {} rotations in progress", kMaxRotationsInProgress);
+    if (session.record_.rotations.size() >= kMaxRotationReports)
+      return Fail("it has not heard of its last {} rotations", kMaxRotationReports);
     session.record_.rotation_offset = step.id - output.next_rotation();
     WEFT_TRY(output.Rotate(step.time));
     return {};
@@ -308,10 +323,8 @@ void Session::Save() {
                                  rotation.error.value_or(Error{}).message});
   }
   record_.output = output_->Save();
-  std::string bytes;
-  wire::Encode(bytes, record_);
+  const Result<> saved = SaveRecord(checkpoint_, record_);
   record_.output = {};
-  const Result<> saved = checkpoint_.Save(bytes);
   save_trouble_ = saved ? "" : saved.error().message;
   save_time_ = saved ? UINT64_MAX : net::Now() + kSaveDelay;
   unsaved_bytes_ = 0;
@@ -338,13 +351,9 @@ void Session::PutAway() {
   }
   EndViewing();
   // The files are now past the checkpoint, which changes only in saying that they need no mending.
-  std::optional<std::string> bytes = is_saved ? checkpoint_.Load() : std::nullopt;
-  SessionRecord record;
-  if (Bytes rest = bytes ? ctf::TextBytes(*bytes) : Bytes(); wire::Decode(rest, record)) {
-    record.is_put_away = true;
-    std::string again;
-    wire::Encode(again, record);
-    static_cast<void>(checkpoint_.Save(again));
+  if (std::optional<SessionRecord> record = is_saved ? LoadRecord(checkpoint_) : std::nullopt) {
+    record->is_put_away = true;
+    static_cast<void>(SaveRecord(checkpoint_, *record));
   }
 }
 

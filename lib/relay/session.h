@@ -4,8 +4,8 @@
 // goes back to its last checkpoint, files and all, and the sender repeats the steps since.
 #pragma once
 
-#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -41,6 +41,8 @@ struct SessionRecord {
                     is_closed, is_put_away, output);
   }
 };
+
+std::optional<SessionRecord> LoadRecord(Checkpoint& checkpoint);
 
 class Session {
  public:

@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include <filesystem>
-#include <set>
 
 #include "relay/log.h"
 #include "store/store.h"
@@ -16,14 +15,6 @@ namespace fs = std::filesystem;
 constexpr size_t kMinIdSize = 16;
 constexpr uint64_t kMinFreeSpace = 128 << 10;  // For a checkpoint, a reserve and the first notes.
 constexpr time_t kRememberedSeconds = time_t{30} * 24 * 3600;
-
-std::optional<SessionRecord> LoadRecord(Checkpoint& checkpoint) {
-  const std::string bytes = checkpoint.Load().value_or("");
-  Bytes rest = ctf::TextBytes(bytes);
-  SessionRecord record;
-  if (!wire::Decode(rest, record)) return std::nullopt;
-  return record;
-}
 
 void AddSince(SinkTotals& sum, const SessionEntry& entry) {
   const SinkTotals now = entry.session->Totals();

@@ -204,6 +204,8 @@ TEST(Folders, NoSessionLandsInOrOnAnother) {
   EXPECT_EQ(folders.Claim({.folder_key = "k", .host = "h", .name = "s"}), "h/s-4");
   EXPECT_EQ(folders.Claim({.folder_key = "k", .host = "h", .name = "s"}), "h/s-4");
   EXPECT_EQ(folders.Claim({.folder_key = "l", .host = "h", .name = "s"}), "h/s-5");
+  for (int number = 6; number < 70; ++number)
+    EXPECT_EQ(folders.Claim({.host = "h", .name = "s"}), fmt::format("h/s-{}", number));
 }
 
 }  // namespace

@@ -12,7 +12,6 @@ using namespace wire::viewer;
 
 // A viewer may be behind a pager. It holds little, and there are few of them.
 constexpr uint64_t kViewerTimeout = uint64_t{3600} * 1'000'000'000;
-constexpr size_t kMaxAttachments = 16;
 
 template <typename Status>
 std::string StatusReply(Status status) {
@@ -150,8 +149,12 @@ class Viewer final : public Peer {
     if (session.record().live_timer_us == 0) return StreamsReply(AttachStatus::kNotLive, nullptr);
     if (request.number != kSeekStart && request.number != kSeekNow)
       return StreamsReply(AttachStatus::kBadSeek, nullptr);
-    if (attachments_.contains(request.id) || attachments_.size() >= kMaxAttachments)
+    if (attachments_.contains(request.id)) return StreamsReply(AttachStatus::kAlready, nullptr);
+    if (attachments_.size() >= kMaxAttachments) {
+      // No status says so.
+      LogRefusal(Name(), fmt::format("a viewer can follow {} sessions at once", kMaxAttachments));
       return StreamsReply(AttachStatus::kAlready, nullptr);
+    }
     const auto& attachment = attachments_[request.id] =
         session.Attach(shared().next_stream_id, wants_notes_, request.number == kSeekStart);
     Log(fmt::format("{}: viewed by {}", session.record().folder, remote().Text()));

@@ -4,7 +4,6 @@
 
 #include <vector>
 
-#include "base/units.h"
 #include "wire/messages.h"
 
 namespace weft::wire {
@@ -33,10 +32,7 @@ Result<> ExpandFrames(Bytes compressed, size_t limit, const FrameReader::OnFrame
   thread_local std::vector<uint8_t> room;
   const uint64_t size = ZSTD_getFrameContentSize(compressed.data(), compressed.size());
   if (size >= ZSTD_CONTENTSIZE_ERROR) return Fail("a compressed message does not give its size");
-  if (size > limit) {
-    return Fail("a compressed message of {} is over the limit of {}", FormatSize(size),
-                FormatSize(limit));
-  }
+  if (size > limit) return TooLarge("a compressed message", size, limit);
   room.resize(std::max<size_t>(room.size(), size));
   const size_t expanded =
       ZSTD_decompressDCtx(kContext.get(), room.data(), size, compressed.data(), compressed.size());

@@ -1,17 +1,23 @@
 #include "wire/frame_reader.h"
 
 #include <algorithm>
+#include <cerrno>
 
 #include "base/units.h"
 
 namespace weft::wire {
 
+tl::unexpected<Error> TooLarge(std::string_view what, uint64_t size, uint64_t limit) {
+  return tl::unexpected(Error{
+      fmt::format("{} of {} is over the limit of {}", what, FormatSize(size), FormatSize(limit)),
+      EMSGSIZE});
+}
+
 Result<size_t> FrameReader::CheckHeader(const uint8_t* header) const {
   const size_t size = FrameSizeUnchecked(header);
   if (header[6] != 0 || header[7] != 0) return Fail("a frame's header is malformed");
   if (size - kFrameHeaderSize > max_payload_) {
-    return Fail("a message of {} is over the limit of {}", FormatSize(size - kFrameHeaderSize),
-                FormatSize(max_payload_));
+    return TooLarge("a message", size - kFrameHeaderSize, max_payload_);
   }
   return size;
 }

@@ -28,6 +28,9 @@ inline size_t FrameSizeUnchecked(const uint8_t* header) {
   return kFrameHeaderSize + LoadUnchecked<uint32_t>(header);
 }
 
+// Its code is EMSGSIZE.
+tl::unexpected<Error> TooLarge(std::string_view what, uint64_t size, uint64_t limit);
+
 // Holds memory only while it has a part of a frame.
 class FrameReader {
  public:

@@ -48,18 +48,14 @@ std::string EncodeRequest(const Request& request) {
 Result<std::optional<Request>> TakeRequest(Bytes& bytes) {
   if (bytes.size() < kHeaderSize) return std::nullopt;
   Bytes in = bytes;
-  const auto stated_size = GetUnchecked<uint64_t>(in);
+  // LTTng's relay goes by the command alone, so some viewers state a wrong size, or none.
+  GetUnchecked<uint64_t>(in);
   Request request{GetUnchecked<Command>(in)};
   GetUnchecked<uint32_t>(in);
   if (request.command < Command::kConnect || request.command > Command::kDetach) {
     return Fail("it does not speak LTTng's live protocol");
   }
-  // Older viewers give the size in their own byte order.
   const size_t size = PayloadSize(request.command);
-  if (stated_size != size && stated_size != uint64_t{size} << 56) {
-    return Fail("its command {} has {} bytes, and should have {}",
-                static_cast<uint32_t>(request.command), stated_size, size);
-  }
   if (in.size() < size) return std::nullopt;
   if (size > 0) request.id = GetUnchecked<uint64_t>(in);
   if (size > 8) {

@@ -17,6 +17,9 @@ inline constexpr uint32_t kMinor = 4;
 // As its id in Connect, asks for the notes on processes too, and marks a viewer as Weft's own.
 inline constexpr uint64_t kWeftViewer = 0x5745465456494557;
 
+// One viewer can attach to so many at once. That is Weft's limit, not the protocol's.
+inline constexpr size_t kMaxAttachments = 16;
+
 enum class Command : uint32_t {
   kConnect = 1,
   kListSessions,

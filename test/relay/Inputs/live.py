@@ -9,8 +9,10 @@ import subprocess
 
 from puppetry import TICK, build_library, launch
 from recording import DISCARDED, Process, Trace, run, wait_until
-from relaying import HOST, Proxy, Relay, connect, frame, open_session, start, text
+from relaying import HOST, Proxy, Relay, connect, frame, open_session, open_trace, start, step, text
+from relaying import viewer_request
 
+MS = 1_000_000
 BABELTRACE = ["babeltrace2", "--clock-cycles", "--no-delta"]
 
 
@@ -146,36 +148,62 @@ def slow_viewers_delay_nobody(work, puppet):
             check_against_files(started, relay.folder("s"))
 
 
-def an_event_comes_late(work, puppet):
-    def send(*steps):
-        data.sendall(b"".join(frame(kind, bytes(4) + rest) for kind, rest in steps))
+def packet(*times):
+    """Of events without fields, at these milliseconds."""
+    events = b"".join(struct.pack("<HIII", 0, time * MS, 7, 0) for time in times)
+    head = struct.pack("<12xQQII", times[0] * MS, times[-1] * MS, len(times), len(events))
+    return step(15, head + events)
 
-    def packet(*times):
-        events = b"".join(struct.pack("<HIII", 0, time, 7, 0) for time in times)
-        start = struct.pack("<12xQQII", times[0], times[-1], len(times), len(events))
-        return 15, start + events
 
-    ms = 1_000_000
+@contextlib.contextmanager
+def scripted_session(work, *times):
+    """It has sent a packet, and says that it has sent all up to 100 ms. Yields its data connection
+    and its viewers."""
     with Relay(work, "--timeout=10m") as relay:
         control, data = open_session(relay, host=HOST, live=1000)
-        send(
-            (8, text("ust") + text('{"note":"trace","version":1,"host":"h"}')),
-            (10, text('{"note":"class","provider":"a","subject":"b"}')),
-            (11, text('{"note":"process","pid":7}')),
-            packet(10 * ms, 50 * ms),
-            (17, struct.pack("<Q", 100 * ms)),
+        data.sendall(
+            open_trace()
+            + step(10, text('{"note":"class","provider":"a","subject":"b"}'))
+            + step(11, text('{"note":"process","pid":7}'))
+            + packet(*times)
+            + step(17, struct.pack("<Q", 100 * MS))
         )
         with control, data, viewers(work, relay, "s") as started:
             for viewer in started:
-                viewer.await_lines(2)
-            send(packet(20 * ms, 30 * ms, 200 * ms))
-            data.sendall(frame(23, struct.pack("<Q", 300 * ms)))
-            theirs = [int(line[1:21]) for line in started[0].finish()]
-            ours, folder = [[json.loads(line)["time"] for line in v.finish()] for v in started[1:]]
+                viewer.await_lines(sum(time < 100 for time in times))
+            yield data, started
+
+
+def times_shown(data, started):
+    """Ends a scripted session, and returns the times that each viewer showed."""
+    data.sendall(frame(23, struct.pack("<Q", 300 * MS)))
+    theirs = [int(line[1:21]) for line in started[0].finish()]
+    return [theirs, *([json.loads(line)["time"] for line in v.finish()] for v in started[1:])]
+
+
+def an_event_comes_late(work, puppet):
+    with scripted_session(work, 10, 50) as (data, started):
+        data.sendall(packet(20, 30, 200))
+        theirs, ours, folder = times_shown(data, started)
     for times in (theirs, ours):
-        assert times[:2] == [10 * ms, 50 * ms] and times[4:] == [200 * ms], times
-        assert 50 * ms <= times[2] == times[3] <= 100 * ms, times
-    assert folder == [time * ms for time in (10, 50, 20, 30, 200)], folder
+        assert times[:2] == [10 * MS, 50 * MS] and times[4:] == [200 * MS], times
+        assert 50 * MS <= times[2] == times[3] <= 100 * MS, times
+    assert folder == [time * MS for time in (10, 50, 20, 30, 200)], folder
+
+
+def the_end_comes_within_a_packet(work, puppet):
+    """The viewers have fetched the last packet, and are waiting in the middle of it."""
+    times = (10, 50, 200, 210, 220)
+    with scripted_session(work, *times) as (data, started):
+        assert times_shown(data, started) == 3 * [[time * MS for time in times]]
+
+
+def a_viewer_that_states_no_sizes(work, puppet):
+    with Relay(work) as relay, connect(relay, "live") as viewer:
+        viewer.sendall(viewer_request(1, struct.pack(">QIII", 0, 2, 15, 1)) + viewer_request(8))
+        viewer.sendall(viewer_request(3, struct.pack(">QQI", 99, 0, 2)))
+        answers = struct.unpack(">8x6I", viewer.makefile("rb").read(32))
+        assert answers == (2, 4, 1, 1, 3, 0), answers  # Version 2.4; created; no such session.
 
 
 def sender_dies(work, puppet):
@@ -217,6 +245,8 @@ if __name__ == "__main__":
             through_cuts_and_losses,
             slow_viewers_delay_nobody,
             an_event_comes_late,
+            the_end_comes_within_a_packet,
+            a_viewer_that_states_no_sizes,
             sender_dies,
             mistakes_and_selectors,
         ]

@@ -13,7 +13,7 @@ import threading
 from puppetry import launch
 from recording import Trace, run, wait_until
 from relaying import CONTROL, DATA, HOST, Relay, check_ticks, connect, frame, greeting, hello
-from relaying import open_session, read_to_end, record, start, text
+from relaying import open_session, read_frame, read_to_end, record, start, text
 
 
 @contextlib.contextmanager
@@ -53,7 +53,7 @@ def tls_and_tokens(work, puppet):
         (work / name).write_text(name + "\n")
     ca, token = ["--tls-ca", work / "ca.pem"], ["--token-file", work / "sesame"]
     with Relay(work, *certify(work, "relay", "ca"), "--token-file", work / "tokens") as relay:
-        with bystander(relay, puppet, *ca, *token, "--tls-name", "relay.test"):
+        with bystander(relay, puppet, *ca, *token, "--tls-name", "relay.test."):
             wrong = [*ca, "--token-file", work / "barley"]
             refused(relay, puppet, wrong, "the token is wrong", "the token is wrong")
             refused(relay, puppet, ca, "needs a token", "needs a token")
@@ -62,6 +62,9 @@ def tls_and_tokens(work, puppet):
             refused(relay, puppet, other, "certificate is refused", "not accept our cert.*unknown")
             misnamed = [*ca, *token, "--tls-name", "elsewhere.test"]
             refused(relay, puppet, misnamed, "hostname mismatch", "not accept our cert.*bad")
+            for name in (".", ".test"):
+                errors = record(puppet, relay.url, 1, *ca, *token, "--tls-name", name, status=1)
+                assert "cannot be checked for the name" in errors, errors
 
             context = ssl.create_default_context(cafile=work / "ca.pem")
             peer = context.wrap_socket(connect(relay, "data"), server_hostname="relay.test")
@@ -86,6 +89,25 @@ def tls_and_tokens(work, puppet):
         assert "is not a regular file" in errors, errors
     for option in ("--token-file", "--tls-ca"):
         assert "cannot be empty" in run("weft-relayd", option, "", "-C", "x:y", status=1).stderr
+
+
+def keys_are_changed(work, puppet):
+    """Each answer to a ping is a record, and one key serves 65,536."""
+    certify(work, "ca")
+    context = ssl.create_default_context(cafile=work / "ca.pem")
+    seen = set()
+    context._msg_callback = lambda _, direction, version, content, kind, data: seen.add(
+        (direction, int(content), int(kind))
+    )
+    with Relay(work, *certify(work, "relay", "ca")) as relay:
+        control, data = open_session(
+            relay, lambda peer: context.wrap_socket(peer, server_hostname="relay.test")
+        )
+        with control, data, control.makefile("rb") as stream:
+            for _ in range(660):
+                control.sendall(100 * frame(5, bytes(9)))
+                assert all(read_frame(stream)[0] == 6 for _ in range(100))
+    assert ("read", 22, 24) in seen  # A handshake message, KeyUpdate.
 
 
 def client_certificates(work, puppet):
@@ -210,6 +232,7 @@ def idle_connections_keep_nobody_out(work, puppet):
 start(
     [
         tls_and_tokens,
+        keys_are_changed,
         client_certificates,
         bad_bytes,
         not_this_relay,

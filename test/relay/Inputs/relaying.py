@@ -34,16 +34,18 @@ def start(tests):
 
 
 class Relay:
-    def __init__(self, folder, *options, prefix=(), listen="127.0.0.1"):
+    def __init__(self, folder, *options, prefix=(), listen="127.0.0.1", **popen):
         self.output = folder / "traces"
         self.log_file = folder / "relay.log"
         self.words = [*prefix, "weft-relayd", "-o", self.output, "--listen", listen, *options]
+        self.popen_options = popen
         self.start()
 
     def start(self):
         ports = ["-C", "0", "-D", "0", "-L", "127.0.0.1:0", "--metrics", "127.0.0.1:0"]
         with open(self.log_file, "w") as log:
-            self.popen = subprocess.Popen([*map(str, self.words), *ports], stderr=log)
+            words = [*map(str, self.words), *ports]
+            self.popen = subprocess.Popen(words, stderr=log, **self.popen_options)
         line = self.await_log("listening on .*\n")[0]
         self.ports = {name: int(port) for name, port in re.findall(r"(\w+) \S+:(\d+)", line)}
         self.url = f"net://127.0.0.1:{self.ports['control']}:{self.ports['data']}"
@@ -159,9 +161,23 @@ def read_frame(stream):
     return kind, stream.read(size)
 
 
-def open_session(relay, **names):
+def step(kind, payload=b"", trace=0):
+    return frame(kind, struct.pack("<I", trace) + payload)
+
+
+def open_trace(trace=0):
+    note = '{"note":"trace","version":1,"host":"h","uuid":"%08x-0000-4000-8000-%s"}'
+    return step(8, text(f"ust{trace}") + text(note % (trace, 12 * "0")), trace)
+
+
+def viewer_request(command, payload=b""):
+    """With no size in its header, as Trace Compass sends them."""
+    return struct.pack(">QII", 0, command, 0) + payload
+
+
+def open_session(relay, wrap=lambda peer: peer, **names):
     """The control and data connections of a sender that is written from docs/formats/wire.md."""
-    control, data = connect(relay, "control"), connect(relay, "data")
+    control, data = wrap(connect(relay, "control")), wrap(connect(relay, "data"))
     control.sendall(greeting(CONTROL) + hello(**names))
     with control.makefile("rb") as stream:
         assert stream.read(16) == greeting(CONTROL) + frame(0)
