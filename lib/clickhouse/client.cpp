@@ -24,11 +24,14 @@ constexpr size_t kLongStatement = 240 << 10;
 
 // ClickHouse's error codes.
 constexpr int kWrongCredentials[] = {192, 193, 194, 195, 516};
-constexpr int kNotAllowed[] = {164, 291, 392, 497};
-constexpr int kWrongStatement[] = {6,  10, 16, 36, 42,  43,  46,  47,
-                                   53, 60, 62, 81, 115, 167, 168, 170};
+constexpr int kNotAllowed[] = {164, 291, 392, 452, 497};
+constexpr int kWrongStatement[] = {6,  10, 16, 36, 42, 43,  44,  46,  47,  48,
+                                   53, 60, 62, 70, 81, 115, 167, 168, 170, 306};
+constexpr int kTooLargeToDrop[] = {359, 405};
 
 bool Has(std::span<const int> codes, int code) { return std::ranges::count(codes, code) > 0; }
+
+bool IsEmpty(std::string_view text) { return text.empty(); }
 
 uint64_t NanosSince(Clock::time_point start) {
   return std::chrono::nanoseconds(Clock::now() - start).count();
@@ -36,6 +39,9 @@ uint64_t NanosSince(Clock::time_point start) {
 
 // What a server has said, on one line, without its stack trace.
 std::string Gist(std::string_view text, const std::string& password) {
+  // A newer server frames an error that follows rows: its last lines are a length and a marker.
+  if (const size_t marker = text.find("\r\n__exception__"); marker != text.npos && marker > 0)
+    text = text.substr(0, text.rfind('\n', marker));
   for (const std::string_view end : {", e.what() =", "Stack trace"}) {
     text = text.substr(0, text.find(end));
   }
@@ -51,6 +57,14 @@ std::string Gist(std::string_view text, const std::string& password) {
   std::ranges::replace_if(gist, [](char c) { return c == '\n' || c == '\r' || c == '\t'; }, ' ');
   gist.erase(gist.find_last_not_of(" .") + 1);
   return gist;
+}
+
+// For what a proxy on the way says.
+const char* AdviceFor(long status) {
+  if (status / 100 == 3) return "a redirect is not followed, so give the URL that it leads to";
+  if (status == 407) return "put the proxy's user and password in http_proxy or https_proxy";
+  if (status == 413) return "let the proxy in front of it take requests of 64 MiB";
+  return nullptr;
 }
 
 struct Trouble {
@@ -78,11 +92,20 @@ std::optional<Trouble> Judge(const Endpoint& endpoint, const Reply& reply, bool 
   if (reply.status == 403 || Has(kNotAllowed, code)) {
     return Trouble{fmt::format("{} does not let this user do that: {}; use another", server, gist)};
   }
+  if (Has(kTooLargeToDrop, code)) {
+    return Trouble{fmt::format(
+        "{} will not drop a day that is so large; raise max_partition_size_to_drop in its settings",
+        server)};
+  }
   if (code != 0) {
     return Trouble{
         fmt::format("{} failed{}: {} (code {})", server,
                     reply.status == 200 ? " after it had begun to answer" : "", gist, code),
         !Has(kWrongStatement, code)};
+  }
+  if (const char* advice = AdviceFor(reply.status)) {
+    return Trouble{
+        fmt::format("{} answered with status {}; {}", endpoint.url, reply.status, advice)};
   }
   if (!reply.fault.empty()) {
     return Trouble{fmt::format("no whole answer from {}: {}; check that it runs, and the URL",
@@ -120,8 +143,8 @@ Result<std::string> Client::Send(std::string parameters, const std::string& body
   uint64_t next_report = 0;
   for (uint64_t delay = kFirstDelay;; delay = std::min(2 * delay, kLongestDelay)) {
     if (before_try) before_try();
-    WEFT_TRY_VALUE(
-        reply, Post(endpoint_, {parameters, body, patience_.silence_limit, patience_.stopping}));
+    WEFT_TRY_VALUE(reply, Post(endpoint_, {parameters, body, has_rows ? Rows::CanHold : IsEmpty,
+                                           patience_.silence_limit, patience_.stopping}));
     const std::optional<Trouble> trouble = Judge(endpoint_, reply, has_rows);
     if (!trouble) return std::move(reply.body);
     if (patience_.is_stopping()) return Fail("stopped");

@@ -7,11 +7,14 @@
 #include <cctype>
 #include <memory>
 
+#include "base/units.h"
+
 namespace weft::clickhouse {
 namespace {
 
 constexpr long kConnectSeconds = 10;
-constexpr size_t kMaxReplySize = size_t{4} << 30;
+constexpr uint64_t kMaxReplySize = uint64_t{4} << 30;
+constexpr uint64_t kMaxComplaintSize = 64 << 10;
 
 // libcurl brings some thirty libraries with it, so linking it would slow the start of every
 // command.
@@ -45,11 +48,22 @@ Result<Curl> OpenCurl() {
   return Fail("libcurl.so.4 cannot be started; install libcurl4 again");
 }
 
-size_t TakeBody(char* bytes, size_t /*one*/, size_t size, void* body) noexcept {
-  auto& text = *static_cast<std::string*>(body);
-  if (text.size() + size > kMaxReplySize) return 0;
+struct Receiver {
+  const Request& request;
+  std::string& body;
+  uint64_t limit = kMaxReplySize;
+  bool is_complaint = false;
+};
+
+size_t TakeBody(char* bytes, size_t /*one*/, size_t size, void* to) noexcept {
+  auto& receiver = *static_cast<Receiver*>(to);
+  if (!receiver.is_complaint && !receiver.request.is_expected({bytes, size})) {
+    receiver.is_complaint = true;
+    receiver.limit = receiver.body.size() + size + kMaxComplaintSize;
+  }
+  if (receiver.body.size() + size > receiver.limit) return 0;
   try {
-    text.append(bytes, size);
+    receiver.body.append(bytes, size);
   } catch (const std::bad_alloc&) {
     return 0;
   }
@@ -72,8 +86,6 @@ const char* AdviceFor(CURLcode code) {
     case CURLE_UNSUPPORTED_PROTOCOL:
     case CURLE_WEIRD_SERVER_REPLY:
       return "name its HTTP port, which is usually 8123";
-    case CURLE_WRITE_ERROR:
-      return "the answer is too large, so select less";
     default:
       return nullptr;
   }
@@ -89,6 +101,7 @@ Result<Reply> Post(const Endpoint& endpoint, const Request& request) {
   const auto set = [&](CURLoption option, auto value) { kCurl->set(handle.get(), option, value); };
 
   Reply reply;
+  Receiver receiver{request, reply.body};
   char detail[CURL_ERROR_SIZE] = "";
   char no_expectation[] = "Expect:";
   char content_type[] = "Content-Type: application/octet-stream";
@@ -103,7 +116,7 @@ Result<Reply> Post(const Endpoint& endpoint, const Request& request) {
   set(CURLOPT_POSTFIELDS, request.body.empty() ? "" : request.body.data());
   set(CURLOPT_UPLOAD_BUFFERSIZE, 512L << 10);
   set(CURLOPT_WRITEFUNCTION, TakeBody);
-  set(CURLOPT_WRITEDATA, &reply.body);
+  set(CURLOPT_WRITEDATA, &receiver);
   set(CURLOPT_ERRORBUFFER, detail);
   set(CURLOPT_NOSIGNAL, 1L);
   set(CURLOPT_TCP_KEEPALIVE, 1L);
@@ -130,7 +143,12 @@ Result<Reply> Post(const Endpoint& endpoint, const Request& request) {
 
   const CURLcode code = kCurl->perform(handle.get());
   kCurl->get(handle.get(), CURLINFO_RESPONSE_CODE, &reply.status);
-  if (code == CURLE_OK) return reply;
+  if (code == CURLE_OK || (code == CURLE_WRITE_ERROR && receiver.is_complaint)) return reply;
+  if (code == CURLE_WRITE_ERROR) {
+    return Fail(
+        "the answer from ClickHouse at {} is over {}, or does not fit in memory; select less",
+        endpoint.url, FormatSize(kMaxReplySize));
+  }
   reply.fault = detail[0] != '\0' ? detail : kCurl->describe(code);
   if (const char* advice = AdviceFor(code)) {
     return Fail("cannot use ClickHouse at {}: {}; {}", endpoint.url, reply.fault, advice);

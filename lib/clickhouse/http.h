@@ -14,6 +14,8 @@ namespace weft::clickhouse {
 struct Request {
   std::string parameters;  // Already escaped.
   std::string_view body;
+  // Of each part of the answer. After one that is not, only enough for a message is read.
+  bool (*is_expected)(std::string_view part) = nullptr;
   uint64_t silence_limit = 0;                   // Nanoseconds, or 0 for none.
   const std::atomic<bool>* stopping = nullptr;  // Ends the request once it is true.
 };

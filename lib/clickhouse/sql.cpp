@@ -63,11 +63,14 @@ bool EndsInWildcard(std::string_view pattern) {
   return pieces.size() > 1 && pieces.back().empty();
 }
 
-bool Rows::IsWellFormed(std::string_view lines) {
-  const auto belongs = [](char c) {
+bool Rows::CanHold(std::string_view part) {
+  return std::ranges::all_of(part, [](char c) {
     return (c >= '0' && c <= '9') || (c >= 'A' && c <= 'F') || c == '\t' || c == '\n' || c == '-';
-  };
-  return (lines.empty() || lines.ends_with('\n')) && std::ranges::all_of(lines, belongs);
+  });
+}
+
+bool Rows::IsWellFormed(std::string_view lines) {
+  return (lines.empty() || lines.ends_with('\n')) && CanHold(lines);
 }
 
 bool Rows::Next() {

@@ -33,6 +33,7 @@ class Rows {
  public:
   explicit Rows(std::string lines) : lines_(std::move(lines)) {}
 
+  static bool CanHold(std::string_view part);
   static bool IsWellFormed(std::string_view lines);
 
   // Moves to the next row, or to the first.

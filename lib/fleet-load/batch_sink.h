@@ -14,7 +14,7 @@ struct BatchSink {
   void Add(Batch batch, size_t count, RowAt row_at, std::span<const uint32_t> order = {}) {
     if (count == 0) return;
     batch.is_provisional = is_provisional;
-    batch.chunk_finish = names.Wall(names.catalog.end_time);
+    batch.chunk_finish = names.finish;
     const auto& shared = batches.emplace_back(std::make_shared<Batch>(std::move(batch)));
     uploader.Add(shared->table, count, row_at, shared, order);
   }

@@ -76,14 +76,18 @@ ChunkFile Examine(const std::string& folder, ctf::KnownClasses& known) {
   }
   const ctf::EndNote* end = snapshot->metadata.End();
   chunk.state = ChunkFile::State::kFinished;
-  chunk.trace = TraceId(snapshot->metadata.trace);
-  chunk.chunk = ChunkId(snapshot->metadata.trace);
-  chunk.start_clock = snapshot->metadata.trace.start_time;
+  const ctf::TraceNote& note = snapshot->metadata.trace;
+  chunk.trace = TraceId(note);
+  chunk.chunk = ChunkId(note);
+  chunk.is_snapshot = note.snapshot_of != 0;
+  chunk.start_clock = note.start_time;
   chunk.finish_clock = end != nullptr ? end->time : 0;
+  if (chunk.is_snapshot) {
+    chunk.start_clock = std::min(note.start_time, note.snapshot_time);
+    chunk.finish_clock = note.snapshot_time;
+  }
   chunk.events = end != nullptr ? end->events : 0;
-  chunk.day =
-      (std::max(chunk.start_clock, chunk.finish_clock) + snapshot->metadata.trace.epoch_offset) /
-      kDay;
+  chunk.day = (std::max(chunk.start_clock, chunk.finish_clock) + note.epoch_offset) / kDay;
   chunk.can_grow = has_writer || end == nullptr || (end->cut_off_time && ArchiveOf(folder).empty());
   return chunk;
 }

@@ -19,7 +19,9 @@ struct ChunkFile {
   uint64_t trace = 0;
   uint64_t chunk = 0;
   uint64_t start_clock = 0;
-  uint64_t finish_clock = 0;       // 0 if its recorder did not finish it.
+  // 0 if its recorder did not finish it. A snapshot's is always the time that it was asked for.
+  uint64_t finish_clock = 0;
+  bool is_snapshot = false;        // With a key, by which those of its flight recorder are known.
   uint64_t events = 0;             // As its recorder counted them.
   uint64_t day = 0;                // On which it finished, or else started.
   bool can_grow = false;           // Its session is only stopped, or its sender may come back.

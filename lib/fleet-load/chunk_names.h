@@ -34,6 +34,7 @@ struct ChunkNames {
   std::vector<uint64_t> process_ids;
   std::string host;
   uint64_t trace = 0;
+  uint64_t finish = 0;
   uint16_t day = 0;
 };
 

@@ -93,26 +93,55 @@ class RowMaker : public analysis::CallVisitor {
   analysis::TallyFinder finder_;
 };
 
-struct EventCounter : EventVisitor {
+// Counts all of a chunk's events, so that copies can be compared, and passes on those in the
+// window.
+struct EventGate : EventVisitor {
   bool OnEvents(std::span<const Event> batch) override {
     events += batch.size();
-    return !on_events || on_events(batch);
+    if (window) {
+      batch = {std::ranges::lower_bound(batch, window->since, {}, &Event::time), batch.end()};
+      batch = {batch.begin(), std::ranges::upper_bound(batch, window->until, {}, &Event::time)};
+    }
+    return batch.empty() || !on_events || on_events(batch);
   }
-  bool OnGap(const Gap& gap) override { return !on_gap || on_gap(gap); }
 
+  bool OnGap(const Gap& whole) override {
+    Gap gap = whole;
+    if (window) {
+      if (gap.end_time < window->since || gap.begin_time > window->until) return true;
+      // Some of what it counts may have been loaded from an earlier snapshot.
+      if (gap.begin_time < window->since) gap.lost = 0;
+      gap.begin_time = std::max(gap.begin_time, window->since);
+      gap.end_time = std::min(gap.end_time, window->until);
+    }
+    return !on_gap || on_gap(gap);
+  }
+
+  std::optional<Window> window;
   std::function<bool(std::span<const Event>)> on_events;
   std::function<bool(const Gap&)> on_gap;
   uint64_t events = 0;
 };
 
-Load Read(ctf::Trace& trace, EventCounter& counter) {
-  ctf::ReadEvents(trace, {}, counter);
-  Load load{.finish_clock = trace.catalog.end_time, .events = counter.events};
+Load Read(ctf::Trace& trace, const LoadPlan& plan, EventGate& gate) {
+  gate.window = plan.window;
+  ctf::ReadEvents(trace, {}, gate);
+  Load load{.finish_clock = plan.window ? plan.window->until : trace.catalog.end_time,
+            .events = gate.events};
   if (trace.damage.empty()) return load;
   load.damage = trace.damage.begin()->Message();
   if (trace.damage.size() > 1)
     load.damage += fmt::format(" (and {} more)", trace.damage.size() - 1);
   return load;
+}
+
+std::vector<uint64_t> ProcessIds(const ChunkFile& file, const ctf::Trace& trace) {
+  std::vector<uint64_t> ids(trace.catalog.processes.size());
+  for (const auto& [noted, index] : trace.chunks[0].process_indexes) {
+    ids[index] = file.is_snapshot ? SnapshotProcessId(file.trace, trace.catalog.processes[index])
+                                  : ProcessId(file.trace, noted);
+  }
+  return ids;
 }
 
 void SendThreads(const ChunkNames& names, Uploader& uploader) {
@@ -128,9 +157,9 @@ void SendThreads(const ChunkNames& names, Uploader& uploader) {
 
 }  // namespace
 
-Load Inspect(ctf::Trace& trace) {
-  EventCounter counter;
-  return Read(trace, counter);
+Load Inspect(ctf::Trace& trace, const LoadPlan& plan) {
+  EventGate gate;
+  return Read(trace, plan, gate);
 }
 
 void ChunkSender::SendClasses(const ChunkNames& names) {
@@ -169,17 +198,18 @@ Result<bool> ChunkSender::ConfirmClasses(const Database& database) {
   return true;
 }
 
-SentChunk ChunkSender::Send(const ChunkFile& file, ctf::Trace& trace, const Load* before,
+SentChunk ChunkSender::Send(const ChunkFile& file, ctf::Trace& trace, const LoadPlan& plan,
                             uint64_t min_duration) {
   Catalog& catalog = trace.catalog;
+  const Load* const before = plan.before;
+  const Window ends = plan.window.value_or(Window{catalog.start_time, catalog.end_time});
+  const uint64_t start_clock = plan.window ? ends.since : file.start_clock;
   ChunkNames names(catalog);
   names.host = trace.chunks[0].host;
   names.trace = file.trace;
-  names.day = static_cast<uint16_t>(names.Wall(catalog.end_time) / kDay);
-  names.process_ids.resize(catalog.processes.size());
-  for (const auto& [noted, index] : trace.chunks[0].process_indexes) {
-    names.process_ids[index] = ProcessId(file.trace, noted);
-  }
+  names.finish = names.Wall(ends.until);
+  names.day = static_cast<uint16_t>(names.finish / kDay);
+  names.process_ids = ProcessIds(file, trace);
   SendClasses(names);
   SendThreads(names, uploader_);
 
@@ -191,21 +221,21 @@ SentChunk ChunkSender::Send(const ChunkFile& file, ctf::Trace& trace, const Load
   analysis::CallBuilder builder(catalog, everything, rows);
   builder.Restore(carried ? std::move(carried->open) : analysis::OpenCalls());
 
-  EventCounter counter;
-  counter.on_gap = [&](const Gap& gap) { return builder.OnGap(gap); };
-  counter.on_events = [&](std::span<const Event> events) {
+  EventGate gate;
+  gate.on_gap = [&](const Gap& gap) { return builder.OnGap(gap); };
+  gate.on_events = [&](std::span<const Event> events) {
     builder.OnEvents(events);
     builder.ForgetIdleThreads();
     rows.ForgetIdleThreads();
     return !uploader_.failure() && !patience_.is_stopping();
   };
-  Load load = Read(trace, counter);
-  builder.Settle(catalog.end_time);
+  Load load = Read(trace, plan, gate);
+  builder.Settle(ends.until);
   rows.Flush();
-  load.state = EncodeState(builder.Save(catalog.end_time, file.start_clock), rows.tallies(), names);
+  load.state = EncodeState(builder.Save(ends.until, start_clock), rows.tallies(), names);
   // What is still open shows as unfinished, until the next chunk says how it went on.
   sink.is_provisional = true;
-  builder.Finish(catalog.end_time);
+  builder.Finish(ends.until);
   rows.Flush();
 
   ChunkCounts counts = rows.counts();
@@ -214,7 +244,7 @@ SentChunk ChunkSender::Send(const ChunkFile& file, ctf::Trace& trace, const Load
   }
   load.trace = file.trace;
   load.chunk = file.chunk;
-  load.start_clock = file.start_clock;
+  load.start_clock = start_clock;
   load.min_duration = min_duration;
   load.follows = carried ? before->chunk : 0;
   load.follows_hash = before != nullptr ? before->state_hash : 0;
@@ -222,8 +252,8 @@ SentChunk ChunkSender::Send(const ChunkFile& file, ctf::Trace& trace, const Load
   load.day = names.day;
   load.host = names.host;
   load.folder = file.folder;
-  load.start = names.Wall(catalog.start_time);
-  load.finish = names.Wall(catalog.end_time);
+  load.start = names.Wall(ends.since);
+  load.finish = names.finish;
   load.lost = counts.lost;
   load.batches = std::move(sink.batches);
   return {std::move(load), counts};

@@ -9,7 +9,7 @@
 #include "ctf/trace.h"
 #include "fleet-load/chunk_files.h"
 #include "fleet-load/chunk_names.h"
-#include "fleet-load/loads.h"
+#include "fleet-load/load_plan.h"
 #include "fleet-load/uploader.h"
 
 namespace weft::fleet {
@@ -31,9 +31,9 @@ class ChunkSender {
   ChunkSender(Uploader& uploader, const clickhouse::Patience& patience)
       : uploader_(uploader), patience_(patience) {}
 
-  // Goes on from `before`, which has its state, if there is one. What it gives is not whole if the
-  // uploader has failed, or the loader is stopping.
-  SentChunk Send(const ChunkFile& file, ctf::Trace& trace, const Load* before,
+  // The plan's `before` has its state, if there is one. What it gives is not whole if the uploader
+  // has failed, or the loader is stopping.
+  SentChunk Send(const ChunkFile& file, ctf::Trace& trace, const LoadPlan& plan,
                  uint64_t min_duration);
 
   // Whether the server has the classes that were sent since the last time, as HasExactly asks of
@@ -50,6 +50,6 @@ class ChunkSender {
 };
 
 // Reads a chunk without sending it, for its load's `events`, `finish_clock` and `damage`.
-Load Inspect(ctf::Trace& trace);
+Load Inspect(ctf::Trace& trace, const LoadPlan& plan);
 
 }  // namespace weft::fleet

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <filesystem>
 #include <random>
+#include <set>
 
 #include "analysis/call_text.h"
 #include "base/file.h"
@@ -21,35 +22,14 @@ using namespace std::chrono_literals;
 constexpr size_t kTracesAtOnce = 100;
 constexpr size_t kMaxStateBytesWaiting = 8 << 20;
 constexpr size_t kMaxLoadsWaiting = 200;
-constexpr auto kLongestWait = 5s;  // Before what has been sent is made to count.
+constexpr size_t kMaxDaysWaiting = 50;  // A server takes 100 partitions in one insert.
+constexpr auto kLongestWait = 5s;       // Before what has been sent is made to count.
 constexpr auto kOtherLoaderWait = 10s;
 constexpr auto kBetweenScans = 250ms;
 constexpr int kMaxMiscounts = 3;
 
 // One trace's finished chunks, in order. Copies of one are side by side.
 using Lineage = std::vector<ChunkFile*>;
-
-// Of a chunk that ends where this one starts.
-Load* LoadBefore(LoadChain& chain, const ChunkFile& file) {
-  const auto next = chain.lower_bound(file.start_clock);
-  if (next == chain.begin()) return nullptr;
-  Load& before = std::prev(next)->second;
-  return before.finish_clock >= file.start_clock ? &before : nullptr;
-}
-
-// Whether every load that went on from `load` can be made again.
-bool HasSuccessors(const LoadChain& chain, const Load& load, const Lineage& files) {
-  uint64_t previous = load.chunk;
-  auto file = files.begin();
-  for (auto next = chain.upper_bound(load.start_clock);
-       next != chain.end() && next->second.follows == previous; ++next) {
-    previous = next->second.chunk;
-    file =
-        std::find_if(file, files.end(), [&](const ChunkFile* f) { return f->chunk == previous; });
-    if (file == files.end()) return false;
-  }
-  return true;
-}
 
 bool Improves(const Load& read, const Load& stored) {
   return read.events > stored.events ||
@@ -98,8 +78,7 @@ class Loader {
  private:
   Result<> Expire() {
     if (!options_.retention) return {};
-    const uint64_t now =
-        std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+    const uint64_t now = WallNow();
     const uint64_t first_day = (now - std::min(now, *options_.retention)) / kDay;
     if (first_day == first_day_) return {};
     first_day_ = first_day;
@@ -135,8 +114,9 @@ class Loader {
     }
     std::vector<Lineage> work;
     for (auto& [trace, files] : traces) {
-      std::ranges::sort(files, {},
-                        [](const ChunkFile* f) { return std::tie(f->start_clock, f->folder); });
+      std::ranges::sort(files, {}, [](const ChunkFile* f) {
+        return std::pair(PlaceOf(*f, f->is_snapshot), std::string_view(f->folder));
+      });
       // Those after a new one may have to go on from it.
       files.erase(files.begin(), std::ranges::find(files, false, &ChunkFile::is_handled));
       if (!files.empty()) work.push_back(std::move(files));
@@ -159,9 +139,9 @@ class Loader {
 
   Result<> LoadTraces(std::span<const Lineage> traces) {
     WEFT_TRY(database_.CheckVersion());
-    std::map<uint64_t, uint64_t> from_clocks;
-    for (const Lineage& files : traces) from_clocks[files[0]->trace] = files[0]->start_clock;
-    WEFT_TRY_VALUE(chains, FetchLoads(database_, from_clocks));
+    std::vector<ChunkFile*> all;
+    for (const Lineage& files : traces) all.insert(all.end(), files.begin(), files.end());
+    WEFT_TRY_VALUE(chains, FetchLoads(database_, all));
     for (const Lineage& files : traces) {
       LoadChain& chain = chains[files[0]->trace];
       for (ChunkFile* file : files) {
@@ -169,7 +149,7 @@ class Loader {
         WEFT_TRY(Handle(*file, files, chain));
         waiting_files_.push_back(file);
         if (waiting_.size() < kMaxLoadsWaiting && state_bytes_ < kMaxStateBytesWaiting &&
-            Clock::now() < commit_time_) {
+            waiting_days_.size() < kMaxDaysWaiting && Clock::now() < commit_time_) {
           continue;
         }
         WEFT_TRY(Commit());
@@ -177,29 +157,43 @@ class Loader {
       }
       chain.clear();
     }
-    return Commit();
+    WEFT_TRY(Commit());
+    return must_repeat_ ? Result<>() : ReportOverlaps(std::move(all));
+  }
+
+  // Two loaders can each take a snapshot of one recorder, at once and unaware of the other.
+  Result<> ReportOverlaps(std::vector<ChunkFile*> files) {
+    std::erase_if(files, [](const ChunkFile* file) { return !file->is_snapshot; });
+    if (files.empty()) return {};
+    WEFT_TRY_VALUE(chains, FetchLoads(database_, files));
+    for (const ChunkFile* file : files) {
+      if (!HasOverlap(std::exchange(chains[file->trace], {}))) continue;
+      options_.on_message(fmt::format(
+          "loads of the snapshots of {}'s session overlap, so some calls count twice; load them "
+          "again, from one folder",
+          file->folder));
+    }
+    return {};
   }
 
   Result<> Handle(ChunkFile& file, const Lineage& files, LoadChain& chain) {
-    const auto found = chain.find(file.start_clock);
-    const Load* stored = found != chain.end() ? &found->second : nullptr;
-    Load* before = LoadBefore(chain, file);
-    if (stored == nullptr) return Send(file, chain, before, nullptr);
-
-    // Going on from another state would change its own, which loads that remain have taken up.
-    const bool is_offered_more = before != nullptr && before->state_hash != stored->follows_hash;
-    const bool rejoins = is_offered_more && HasSuccessors(chain, *stored, files);
-    if (!rejoins && stored->follows == 0) before = nullptr;
-    if (rejoins || options_.min_duration < stored->min_duration ||
-        (stored->is_whole() && file.finish_clock > stored->finish_clock)) {
-      return Send(file, chain, before, stored);
+    const LoadPlan plan = PlanLoad(file, files, chain);
+    const Load* const stored = plan.stored;
+    if (plan.window && plan.window->until < file.finish_clock && !file.is_handled) {
+      options_.on_message(
+          fmt::format("{} comes after a later snapshot that is not here, so the time that they "
+                      "share is left to "
+                      "that; it is kept, to be loaded together with it",
+                      file.folder));
     }
+    if (plan.has_no_time()) return {};
+    if (plan.is_due || options_.min_duration < stored->min_duration) return Send(file, chain, plan);
     if (file.is_handled) return {};
     if (!stored->is_whole() || file.finish_clock == 0 || file.events > stored->events) {
       std::optional<ctf::Trace> trace = Open(file);
       if (!trace) return {};
-      const Load read = Inspect(*trace);
-      if (Improves(read, *stored)) return Send(file, chain, before, stored);
+      const Load read = Inspect(*trace, plan);
+      if (Improves(read, *stored)) return Send(file, chain, plan);
       if (!read.is_whole()) ReportDamage(file, read);
     }
     ++summary_.already_loaded;
@@ -220,23 +214,27 @@ class Loader {
     return has_changed;
   }
 
-  Result<> Send(ChunkFile& file, LoadChain& chain, Load* before, const Load* stored) {
+  Result<> Send(ChunkFile& file, LoadChain& chain, const LoadPlan& plan) {
+    Load* const before = plan.before;
+    const Load* const stored = plan.stored;
     if (before != nullptr && before->state.empty()) {
       WEFT_TRY_VALUE(state, FetchState(database_, *before));
       before->state = std::move(state);
     }
     std::optional<ctf::Trace> trace = Open(file);
     if (!trace) return {};
-    if (ctf::IsInSnapshot(file.folder) && !std::exchange(has_met_snapshot_, true)) {
-      options_.on_message(
-          fmt::format("{} is a snapshot, and each is loaded whole, so calls that two snapshots "
-                      "share count twice",
-                      file.folder));
+    if (!file.is_snapshot && ctf::IsInSnapshot(file.folder) &&
+        !std::exchange(has_met_keyless_snapshot_, true)) {
+      options_.on_message(fmt::format(
+          "{} is a snapshot from an older Weft, and each is loaded whole, so calls that "
+          "two of them share count twice",
+          file.folder));
     }
     // Rows that are there are never given up.
     const uint64_t min_duration =
         std::min(options_.min_duration, stored != nullptr ? stored->min_duration : UINT64_MAX);
-    SentChunk sent = sender_.Send(file, *trace, before, min_duration);
+    SentChunk sent = sender_.Send(file, *trace, plan, min_duration);
+    waiting_days_.insert(sent.load.day);
     if (before != nullptr) before->state = std::string();
     if (patience_.is_stopping()) return Fail("stopped");
     if (uploader_.failure()) return tl::unexpected(*uploader_.failure());
@@ -244,7 +242,8 @@ class Loader {
     if (!sent.load.is_whole()) ReportDamage(file, sent.load);
     if (stored != nullptr && !IsNoWorse(sent.load, *stored)) return {};
     sent.load.Outrank(stored);
-    Load& known = chain[file.start_clock] = sent.load;
+    if (stored != nullptr) chain.erase(PlaceOf(*stored, file.is_snapshot));
+    Load& known = chain[PlaceOf(sent.load, file.is_snapshot)] = sent.load;
     known.batches.clear();
     state_bytes_ += sent.load.state.size();
     waiting_.push_back(std::move(sent.load));
@@ -272,14 +271,14 @@ class Loader {
     std::vector<Load> loads = std::exchange(waiting_, {});
     const std::vector<ChunkCounts> counts = std::exchange(waiting_counts_, {});
     const std::vector<ChunkFile*> files = std::exchange(waiting_files_, {});
+    waiting_days_.clear();
     state_bytes_ = 0;
     WEFT_TRY_VALUE(is_exact, HasExactly(database_, loads));
     WEFT_TRY_VALUE(has_classes, sender_.ConfirmClasses(database_));
     if (!is_exact || !has_classes) {
       const std::string message = fmt::format(
           "{} does not hold exactly the rows that it took; a proxy may repeat requests, or "
-          "replicas "
-          "may differ",
+          "replicas may differ",
           database_.Title());
       if (++miscounts_ == kMaxMiscounts) return Fail("{}", message);
       options_.on_message(message + "; sending them again");
@@ -304,16 +303,11 @@ class Loader {
 
   // On the server's word alone.
   Result<> Delete(std::span<ChunkFile* const> files) {
-    std::map<uint64_t, uint64_t> from_clocks;
-    for (const ChunkFile* file : files) from_clocks.try_emplace(file->trace, file->start_clock);
-    WEFT_TRY_VALUE(chains, FetchLoads(database_, from_clocks));
+    WEFT_TRY_VALUE(chains, FetchLoads(database_, files));
     for (const ChunkFile* file : files) {
-      const LoadChain& chain = chains[file->trace];
-      const auto stored = chain.find(file->start_clock);
-      if (file->can_grow || file->is_damaged || stored == chain.end() || HasChanged(*file))
-        continue;
-      const Load& load = stored->second;
-      if (!load.is_whole() || load.finish_clock < file->finish_clock) continue;
+      const Load* const load = FindLoad(chains[file->trace], *file);
+      if (file->can_grow || file->is_damaged || load == nullptr || HasChanged(*file)) continue;
+      if (!load->is_whole() || load->finish_clock < file->finish_clock) continue;
       WEFT_TRY(DeleteChunk(*file));
       ++summary_.deleted;
     }
@@ -334,13 +328,14 @@ class Loader {
   std::vector<Load> waiting_;
   std::vector<ChunkCounts> waiting_counts_;
   std::vector<ChunkFile*> waiting_files_;
+  std::set<uint16_t> waiting_days_;
   size_t state_bytes_ = 0;
   Clock::time_point commit_time_;
   bool has_missed_ = false;
 
   bool must_repeat_ = false;
   int miscounts_ = 0;
-  bool has_met_snapshot_ = false;
+  bool has_met_keyless_snapshot_ = false;
 };
 
 }  // namespace

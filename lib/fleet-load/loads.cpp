@@ -15,10 +15,15 @@ void Load::Outrank(const Load* earlier) {
 }
 
 Result<std::map<uint64_t, LoadChain>> FetchLoads(const Database& database,
-                                                 const std::map<uint64_t, uint64_t>& from_clocks) {
+                                                 std::span<ChunkFile* const> files) {
+  std::map<uint64_t, const ChunkFile*> firsts;  // By trace.
+  for (const ChunkFile* file : files) {
+    const ChunkFile*& first = firsts[file->trace];
+    if (first == nullptr || file->start_clock < first->start_clock) first = file;
+  }
   std::string condition = "0 = 1";
-  for (const auto& [trace, clock] : from_clocks) {
-    condition += fmt::format(" OR (trace = {} AND finish_clock >= {})", trace, clock);
+  for (const auto& [trace, first] : firsts) {
+    condition += fmt::format(" OR (trace = {} AND finish_clock >= {})", trace, first->start_clock);
   }
   WEFT_TRY_VALUE(
       rows,
@@ -31,7 +36,8 @@ Result<std::map<uint64_t, LoadChain>> FetchLoads(const Database& database,
     const Load load{rows.Number(), rows.Number(), rows.Number(), rows.Number(),
                     rows.Number(), rows.Number(), rows.Text(),   rows.Number(),
                     rows.Number(), rows.Number(), rows.Number()};
-    chains[load.trace][load.start_clock] = load;
+    if (const auto first = firsts.find(load.trace); first != firsts.end())
+      chains[load.trace][PlaceOf(load, first->second->is_snapshot)] = load;
   }
   return chains;
 }

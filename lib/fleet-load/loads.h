@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "fleet-load/chunk_files.h"
 #include "fleet-load/uploader.h"
 #include "fleet/database.h"
 
@@ -42,12 +43,18 @@ struct Load {
   std::vector<std::shared_ptr<Batch>> batches;
 };
 
-// One trace's loads, by start_clock.
+// One trace's loads, by PlaceOf.
 using LoadChain = std::map<uint64_t, Load>;
 
-// For each trace, the loads that count, of chunks that finish at or after its clock time.
+// A chunk can grow at its end, and snapshots can share their starts.
+template <typename FileOrLoad>
+uint64_t PlaceOf(const FileOrLoad& chunk, bool is_snapshot) {
+  return is_snapshot ? chunk.finish_clock : chunk.start_clock;
+}
+
+// For each trace of these files, the loads that count, but for those that finish before all start.
 Result<std::map<uint64_t, LoadChain>> FetchLoads(const Database& database,
-                                                 const std::map<uint64_t, uint64_t>& from_clocks);
+                                                 std::span<ChunkFile* const> files);
 // Empty if it has expired meanwhile.
 Result<std::string> FetchState(const Database& database, const Load& load);
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <set>
 
+#include "base/units.h"
 #include "clickhouse/sql.h"
 #include "filter-vm/bytecode.h"
 #include "filter-vm/text_match.h"
@@ -21,7 +22,6 @@ using Kind = Node::Kind;
 
 // A server parses a query's parts by recursion, to a limited depth.
 constexpr size_t kMaxNodes = 256;
-constexpr size_t kMaxSqlSize = 1 << 20;
 
 // A value that is missing rejects the whole event, but only if it is evaluated. So && and || have
 // three states: false, true and rejected.
@@ -85,7 +85,11 @@ class Translator {
 
   Result<std::string> Run() {
     const Term root = Translate(nodes_.size() - 1);
-    if (is_too_long_) return Fail("--filter is too intricate for --clickhouse; simplify it");
+    if (is_too_long_) {
+      return Fail(
+          "--filter is too intricate for --clickhouse: it takes over {} of SQL; simplify it",
+          FormatSize(kMaxFilterSqlSize));
+    }
     return root.state.empty() ? Both(root.is_there, TruthOf(root)) : root.value;
   }
 
@@ -173,7 +177,7 @@ class Translator {
 
   Term Translate(uint32_t index, Reading reading = Reading::kValue) {
     Term term = is_too_long_ ? Term() : TranslateNode(nodes_[index], reading);
-    is_too_long_ = is_too_long_ || term.value.size() + term.is_there.size() > kMaxSqlSize;
+    is_too_long_ = is_too_long_ || term.value.size() + term.is_there.size() > kMaxFilterSqlSize;
     return is_too_long_ ? Term() : term;
   }
 

@@ -10,6 +10,9 @@
 
 namespace weft::fleet {
 
+// For one class, and for all that differ together.
+inline constexpr size_t kMaxFilterSqlSize = 1 << 20;
+
 // Refuses what the tables do not hold, and what is too long for a query.
 Result<> CheckFilter(const filter::Expression& expression);
 

@@ -109,8 +109,7 @@ class Reporter {
             fmt::format(
                 "sum(calls), sum(throws), sum(total), sum(self), sum(duration), sum(lower_bounds), "
                 "sum(without_entry), sum(across_gaps), max(longest), min(bucket_min), "
-                "max(bucket_max), "
-                "countIf(first_start < {} OR last_start > {})",
+                "max(bucket_max), countIf(first_start < {} OR last_start > {})",
                 scope_.since(), scope_.until()),
             table + " " + where));
     uint64_t beyond_window = 0;
@@ -165,9 +164,8 @@ class Reporter {
                    "sumIf(toUInt64(duration - nested), NOT {recursive}), sum(self), sum(duration), "
                    "countIf({is_last} AND {lower_bound}), countIf({is_last} AND entry_class = 0), "
                    "countIf({counts_gap} AND NOT {in_stretches}), max(duration + earlier), "
-                   "{bucket} AS bucket, "
-                   "countIf({sample}), minIf(duration + earlier, {sample}), maxIf(duration + "
-                   "earlier, {sample}), "
+                   "{bucket} AS bucket, countIf({sample}), "
+                   "minIf(duration + earlier, {sample}), maxIf(duration + earlier, {sample}), "
                    "countIf({in_stretches}), countIf({recursive})",
                    fmt::arg("counts", HasFlag(kCounts)), fmt::arg("in_stretches", in_stretches),
                    fmt::arg("recursive", recursive), fmt::arg("is_last", is_last),
@@ -210,15 +208,14 @@ class Reporter {
   // are paired, so both are sorted, and each pair counts from the end before it.
   Result<> AddRecursion(const std::string& calls) {
     WEFT_TRY_VALUE(
-        rows,
-        scope_.database().client().Select(fmt::format(
-            "SELECT function_id, group_key, sum(arraySum(arrayMap((s, e, before) -> toUInt64(e - "
-            "greatest(s, before)), starts, ends, arrayPushFront(arrayPopBack(ends), "
-            "toUInt64(0))))) FROM "
-            "(SELECT function_id, {} AS group_key, arraySort(groupArray(start)) AS starts, "
-            "arraySort(groupArray(start + duration)) AS ends FROM {} "
-            "GROUP BY function_id, group_key, process, tid) GROUP BY function_id, group_key",
-            grouping_.key(), calls)));
+        rows, scope_.database().client().Select(fmt::format(
+                  "SELECT function_id, group_key, sum(arraySum(arrayMap("
+                  "(s, e, before) -> toUInt64(e - greatest(s, before)), "
+                  "starts, ends, arrayPushFront(arrayPopBack(ends), toUInt64(0))))) FROM "
+                  "(SELECT function_id, {} AS group_key, arraySort(groupArray(start)) AS starts, "
+                  "arraySort(groupArray(start + duration)) AS ends FROM {} "
+                  "GROUP BY function_id, group_key, process, tid) GROUP BY function_id, group_key",
+                  grouping_.key(), calls)));
     while (rows.Next()) {
       CallTotals& totals = TakeRow(rows);
       totals.total += rows.Number();

@@ -90,8 +90,8 @@ Result<Grouping> Grouping::Create(const Scope& scope, const std::string& by) {
   // A quote within a text is escaped, so only a text's end can look like the start of a member.
   grouping.key_ = fmt::format(
       "sipHash64(concat(toString(function_id), ' ', toString({1}), ' ', "
-      "arrayStringConcat(arrayFilter("
-      "member -> {2}, splitByString({3}, substring({0}, 3, length({0}) - 3))), ',')))",
+      "arrayStringConcat(arrayFilter(member -> {2}, "
+      "splitByString({3}, substring({0}, 3, length({0}) - 3))), ',')))",
       either("args", "result"), grouping.class_, fmt::join(tests, " OR "), Quote(",\""));
   return grouping;
 }

@@ -1,11 +1,12 @@
 #include "fleet-query/scope.h"
 
 #include <algorithm>
-#include <chrono>
 #include <map>
 #include <set>
 
 #include "analysis/trace_time.h"
+#include "base/terminal_text.h"
+#include "base/units.h"
 #include "ctf/notes.h"
 #include "fleet-query/filter_sql.h"
 #include "fleet/identity.h"
@@ -43,6 +44,12 @@ Result<Scope> Scope::Bind(const Database& database, const FleetSelectors& select
   scope.selectors_ = selectors;
   scope.host_condition_ = AnyOf(
       selectors.hosts, [](const std::string& glob) { return clickhouse::Matches("host", glob); });
+  WEFT_TRY_VALUE(settings, database.SettingsThatCutAnswers());
+  if (!settings.empty()) {
+    scope.warnings.push_back(
+        fmt::format("calls may be missing, since this ClickHouse user has {}; use another",
+                    Printable(fmt::format("{}", fmt::join(settings, ", ")))));
+  }
   WEFT_TRY(scope.BindTimes());
   WEFT_TRY(scope.FetchCoverage());
   WEFT_TRY(scope.FetchClasses());
@@ -58,8 +65,7 @@ Result<> Scope::BindTimes() {
   const bool has_chunks = rows.Next() && rows.Number() > 0;
   catalog_.start_time = rows.Number();
   catalog_.end_time = rows.Number();
-  const uint64_t now =
-      std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  const uint64_t now = WallNow();
   const analysis::Selectors& typed = selectors_.local;
   for (const auto& [name, text, time] : {std::tuple("--since", &typed.since, &since_),
                                          std::tuple("--until", &typed.until, &until_)}) {
@@ -91,12 +97,13 @@ std::string Scope::LoadCondition() const {
 
 Result<> Scope::FetchCoverage() {
   WEFT_TRY_VALUE(
-      rows,
-      database_->client().Select(fmt::format(
-          "SELECT count(), sum(lost), countIf(damage != ''), countIf(min_duration != 0), "
-          "max(min_duration) FROM ({}) WHERE start <= {}",
-          database_->CurrentLoads("chunk, start, lost, damage, min_duration", LoadCondition()),
-          until_)));
+      rows, database_->client().Select(fmt::format(
+                "SELECT countIf(has(batch_tables, {})), sum(lost), countIf(damage != ''), "
+                "countIf(min_duration != 0), max(min_duration) FROM ({}) WHERE start <= {}",
+                int(Table::kLosses),
+                database_->CurrentLoads("chunk, start, lost, damage, min_duration, batch_tables",
+                                        LoadCondition()),
+                until_)));
   if (rows.Next()) {
     coverage_ = {rows.Number(), rows.Number(), rows.Number(), rows.Number(), rows.Number()};
   }
@@ -161,6 +168,7 @@ Result<> Scope::BindFilter() {
   std::map<std::pair<bool, std::string>, std::vector<uint64_t>> alike;
   std::vector<const EventClass*> taken;
   std::set<uint64_t> functions;
+  size_t sql_size = 0;
   bool takes_exits = false;
   for (uint32_t index = 0; index < class_ids_.size(); ++index) {
     const EventClass& event = catalog_.classes[index];
@@ -172,7 +180,13 @@ Result<> Scope::BindFilter() {
     }
     WEFT_TRY_VALUE(sql, FilterSql(*expression, event, is_entry ? "args" : "result"));
     if (sql.empty()) continue;
-    alike[{is_entry, sql}].push_back(class_ids_[index]);
+    std::vector<uint64_t>& ids = alike[{is_entry, sql}];
+    sql_size += ids.empty() ? sql.size() : 0;
+    if (sql_size > kMaxFilterSqlSize) {
+      return Fail("--filter takes over {} of SQL for these functions; choose fewer with -e",
+                  FormatSize(kMaxFilterSqlSize));
+    }
+    ids.push_back(class_ids_[index]);
     functions.insert(FunctionId(event));
     takes_exits = takes_exits || !is_entry;
   }

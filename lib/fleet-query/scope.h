@@ -21,7 +21,7 @@ struct FleetSelectors {
 
 // The chunks of the selected hosts and times.
 struct Coverage {
-  uint64_t chunks = 0;
+  uint64_t with_gaps = 0;
   uint64_t lost = 0;
   uint64_t damaged = 0;
   uint64_t limited = 0;       // Those whose fast calls have no rows.

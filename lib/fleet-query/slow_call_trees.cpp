@@ -61,9 +61,8 @@ class Explainer {
       earliest = std::min(earliest, p->start);
       shortest = std::min(shortest, p->duration);
       near_calls.push_back(fmt::format(
-          "(process = {} AND tid = {} AND start <= {} AND start + duration >= {} AND duration >= "
-          "{} "
-          "AND depth >= {} AND depth <= {})",
+          "(process = {} AND tid = {} AND start <= {} AND start + duration >= {} AND "
+          "duration >= {} AND depth >= {} AND depth <= {})",
           p->process, p->tid, p->end(), p->start, p->duration / analysis::kExplainingShare,
           p->depth - std::min<uint64_t>(p->depth, SlowCall::kMaxCallers),
           p->depth + analysis::kMaxExplainingLevels));
@@ -150,12 +149,12 @@ class Explainer {
   }
 
   Result<> FetchCalls(const std::string& conditions) {
+    constexpr std::string_view kColumns =
+        "process, tid, depth, start, duration, self, function_id, entry_class, exit_class, "
+        "toInt8(outcome), flags, hex(entry_body), hex(exit_body), earlier_self, hex(callees), pid, "
+        "hex(program)";
     WEFT_TRY_VALUE(
-        rows, client_.Select(fmt::format("SELECT process, tid, depth, start, duration, self, "
-                                         "function_id, entry_class, exit_class, "
-                                         "toInt8(outcome), flags, hex(entry_body), hex(exit_body), "
-                                         "earlier_self, hex(callees), pid, "
-                                         "hex(program) FROM {} {}",
+        rows, client_.Select(fmt::format("SELECT {} FROM {} {}", kColumns,
                                          scope_.database().NameOf(Table::kCalls), conditions)));
     calls_.clear();
     while (rows.Next()) {

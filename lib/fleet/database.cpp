@@ -36,7 +36,8 @@ uint64_t PartitionOf(uint64_t day) {
 Result<Database> Database::Connect(const Address& address, std::span<const std::string> shards,
                                    const clickhouse::Patience& patience) {
   if (!clickhouse::IsPlainName(address.database)) {
-    return Fail("'{}' cannot name a database; use letters, digits and _", address.database);
+    return Fail("'{:.120}' cannot name a database; use at most 100 letters, digits and _",
+                address.database);
   }
   WEFT_TRY_VALUE(credentials, clickhouse::FindCredentials(address.credentials_file));
   if (!address.ca_file.empty()) WEFT_TRY(ReadFile(address.ca_file));
@@ -122,6 +123,17 @@ Result<> Database::CheckVersion() const {
   return Fail("{} has been dropped, or spread over a cluster; start the loader again", Title());
 }
 
+Result<std::vector<std::string>> Database::SettingsThatCutAnswers() const {
+  WEFT_TRY_VALUE(
+      rows,
+      client().Select("SELECT hex(concat(name, ' = ', value)) FROM system.settings WHERE "
+                      "(position(name, 'overflow_mode') > 0 AND value IN ('break', 'any')) OR "
+                      "(name IN ('skip_unavailable_shards', 'limit', 'offset') AND value != '0')"));
+  std::vector<std::string> settings;
+  while (rows.Next()) settings.push_back(rows.Text());
+  return settings;
+}
+
 Result<> Database::RequireAllServers() const {
   WEFT_TRY_VALUE(rows, client().Select("SELECT count() FROM system.clusters WHERE cluster = " +
                                        Quote(cluster_)));
@@ -154,8 +166,8 @@ Result<> Database::CreateOn(const Client& server) const {
   for (const Table table : kTables) {
     const TableDefinition& definition = DefinitionOf(table);
     statements.push_back(fmt::format(
-        "CREATE TABLE IF NOT EXISTS `{}`.{} ({}) ENGINE = {} PARTITION BY toYYYYMMDD(day) ORDER BY "
-        "{}",
+        "CREATE TABLE IF NOT EXISTS `{}`.{} ({}) ENGINE = {} PARTITION BY toYYYYMMDD(day) "
+        "ORDER BY {}",
         name_, definition.name, ColumnList(definition), definition.engine, definition.order));
     if (cluster_.empty()) continue;
     statements.push_back(
@@ -201,8 +213,8 @@ std::string Database::CurrentBatches(std::string_view load_condition,
                                      std::string_view batch_condition) const {
   return fmt::format(
       "SELECT batch FROM ({}) ARRAY JOIN batch_ids AS batch, batch_tables AS batch_table, "
-      "batch_provisional AS provisional, batch_starts AS batch_start, batch_finishes AS "
-      "batch_finish "
+      "batch_provisional AS provisional, batch_starts AS batch_start, "
+      "batch_finishes AS batch_finish "
       "WHERE ({}) AND (provisional = 0 OR chunk NOT IN (SELECT follows FROM ({})))",
       CurrentLoads("chunk, min_duration, batch_ids, batch_tables, batch_provisional, batch_starts, "
                    "batch_finishes",

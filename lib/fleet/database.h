@@ -39,6 +39,9 @@ class Database {
   std::string Title() const;
   // Fails if a newer release has changed the tables since.
   Result<> CheckVersion() const;
+  // Those of this user, as "name = value", under which a server leaves out rows and does not say
+  // so.
+  Result<std::vector<std::string>> SettingsThatCutAnswers() const;
 
   // The table with every shard's rows.
   std::string NameOf(Table table) const;

@@ -1,5 +1,7 @@
 #include "fleet/tables.h"
 
+#include <chrono>
+
 namespace weft::fleet {
 namespace {
 
@@ -103,6 +105,10 @@ constexpr TableDefinition kDefinitions[] = {
      "(trace, finish_clock) SETTINGS index_granularity = 256", "trace"}};
 
 }  // namespace
+
+uint64_t WallNow() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
 
 const TableDefinition& DefinitionOf(Table table) {
   return kDefinitions[static_cast<size_t>(table)];

@@ -14,6 +14,9 @@ inline constexpr uint32_t kSchemaVersion = 1;
 inline constexpr uint64_t kMinute = 60'000'000'000;
 inline constexpr uint64_t kDay = 24 * 60 * kMinute;
 
+// Nanoseconds since the Unix epoch, as the tables have times.
+uint64_t WallNow();
+
 // The numbers are stored.
 enum class Table : uint8_t { kCalls, kTotals, kEvents, kLosses, kClasses, kThreads, kLoads };
 inline constexpr Table kTables[] = {Table::kCalls,  Table::kTotals,  Table::kEvents,

@@ -64,6 +64,9 @@ Result<int> FleetQuestion::Ask(const analysis::Selectors& selectors, bool has_tr
     PrintMessage(
         fmt::format("these chunks lost {}, so calls are missing; times across a gap are marked",
                     analysis::Counted(coverage.lost, "event")));
+  } else if (coverage.with_gaps > coverage.damaged) {
+    PrintMessage(fmt::format("events may be missing from {}; times across a gap are marked",
+                             analysis::Counted(coverage.with_gaps, "chunk")));
   }
   if (coverage.damaged > 0) {
     PrintMessage(fmt::format("calls are missing from {}, which the view `chunks` names",

@@ -102,6 +102,12 @@ def filters(fleet):
     assert fleet.check("shop.trace", "slowest", "-e", "Handle", "-f", 'line == "GET *" && n > 9')
 
 
+def the_largest_filters(fleet):
+    """Each has about as many operands and operators as are allowed, and nests deeply in SQL."""
+    for text in (" || ".join(f"items[1] == {n}" for n in range(64)), "n" + " | n" * 127):
+        assert fleet.check("shop.trace", "report", "-f", text)
+
+
 def random_filters(fleet):
     choose = random.Random(1).choice
     numbers = (
@@ -268,13 +274,20 @@ def main():
             functions_and_threads,
             texts,
             filters,
+            the_largest_filters,
             random_filters,
             arguments,
             many_values,
             times,
+            a_slow_call_names_its_chunks,
+            only_slow_rows,
+            events_and_losses,
+            many_batches,
+            refusals,
+            frozen_columns,
+            documented_queries,
         ]
-        tests += [a_slow_call_names_its_chunks, only_slow_rows, events_and_losses, many_batches]
-        fleets.run_all([*tests, refusals, frozen_columns, documented_queries], fleet)
+        fleets.run_all(tests, fleet)
     shutil.rmtree(folder)
 
 

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import fleets
-from fleets import Fleet, Proxy, Server
+from fleets import SKEW, Fleet, Proxy, Server
 from recording import Process, run, wait_until
 from sessions import Daemon, ctl, refused
 
@@ -18,7 +18,6 @@ sys.path.append(str(fleets.INPUTS.parents[1] / "relay" / "Inputs"))
 from relaying import Relay  # noqa: E402
 
 RELEASES = {"web1": 1, "web2": 1, "it's-3": 30}
-SKEW = 50_000_000
 
 
 def as_host(name):

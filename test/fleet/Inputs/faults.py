@@ -5,11 +5,12 @@ import os
 import shutil
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import fleets
 import sessions
-from fleets import Fleet, Proxy, Server, copy_chunks
+from fleets import SKEW, Fleet, Proxy, Server, copy_chunks
 from recording import Process, run, wait_until
 from sessions import ctl, refused
 
@@ -37,7 +38,98 @@ def loading_again(server, chunks):
     assert fleet.count("call_rows") == rows
     fleet.check_all("all")
     shutil.copytree(chunks[0], "flight/snapshot-20260301-140509-0")
-    assert "is a snapshot" in Fleet(server, "flight").load("flight")
+    assert "is a snapshot from an older Weft" in Fleet(server, "flight").load("flight")
+
+
+def record_snapshots():
+    """Three that overlap, with calls that are open across them, under names that say nothing."""
+    with sessions.Daemon():
+        sessions.start_session("shots", "*", "--snapshot")
+        with Process("./shop") as first:
+            for number, lines in enumerate((["work 9", "enter"], ["work 9"], ["leave", "work 9"])):
+                assert all(first.ask(line) == "done" for line in lines)
+                run("./shop", input="work 2\n")
+                # A call that is open at the very end is a little longer for a local reader.
+                if number == 2:
+                    first.finish()
+                ctl("snapshot", "record")
+                next(Path("shots").glob("snapshot-*")).rename(f"shots/{'cab'[number]}")
+        ctl("destroy")
+    return [Path("shots", name) for name in "cab"]
+
+
+def snapshots(server, chunks):
+    shots = record_snapshots()
+
+    def copy(index, folder):
+        shutil.copytree(shots[index], Path(folder, shots[index].name))
+        return folder
+
+    together = Fleet(server, "shots")
+    assert "count twice" not in together.load("shots")
+    together.check_all("shots", skew=SKEW)
+    assert calls(together)["Handle"] == 66
+    assert "loaded 0 chunks; 3 already loaded" in together.load("shots")
+
+    in_turn, backwards = Fleet(server, "shots_in_turn"), Fleet(server, "shots_backwards")
+    for index in range(3):
+        assert "1 deleted" in in_turn.load(copy(index, "shot"), "--delete")
+        backwards.load(copy(2 - index, "backwards"))
+        backwards.check_all("backwards", skew=SKEW)
+    in_turn.check_all("shots", skew=SKEW)
+
+    # A later one that cannot be loaded again keeps its time, until it is at hand.
+    late = Fleet(server, "shots_late")
+    late.load(shots[2])
+    message = late.load(copy(0, "late"), "--delete")
+    assert "after a later snapshot" in message and "deleted" not in message, message
+    assert calls(late) == calls(together)
+    assert "loaded 3 chunks" in late.load("shots")
+    late.check_all("shots", skew=SKEW)
+
+    racing = Fleet(server, "shots_racing")
+    racing.load("shot")
+    assert "count twice" in "".join(load_at_once(racing, shots[0], shots[2]))
+    assert "count twice" not in racing.load("shots")
+    racing.check_all("shots", skew=SKEW)
+
+
+def a_snapshot_after_its_buffers_came_round(server, chunks):
+    """One process keeps its old events, and the other loses some that the first snapshot has."""
+    with sessions.Daemon():
+        small = ["--subbuf-size=16K", "--num-subbuf=4"]
+        sessions.start_session("round", "*", "--snapshot", channel=small)
+        with Process("./shop") as idle, Process("./shop") as busy:
+            assert idle.ask("flood 1") == "done"
+            for line in ("flood 5", "flood 20000"):
+                assert busy.ask(line) == "done"
+                ctl("snapshot", "record")
+        ctl("destroy")
+    fleet = Fleet(server, "round")
+    fleet.load("round")
+    assert fleet.check("round", "report", "-e", "Parse")
+    assert [row["across_gaps"] for row in fleet.ask("report", "-e", "Serve")] == [1]
+    assert "events may be missing from 1 chunk" in ctl("report", *fleet.words).stderr
+
+
+def many_days(server, chunks):
+    """A newer server refuses an insert that has over 100 partitions."""
+    ctl("record", "-o", "today", "-e", "Parse", "--", "./shop", input="flood 1\n")
+    for day in range(101):
+        fleets.shift_clock("today", f"days/{day}", -day * 86400 * 10**9, earlier_start=day)
+    days = []
+
+    def count_days(request):
+        if ".loads (" in request.text and request.text.startswith("/"):
+            before = fleet.count("loads")
+            answer = request.forward()
+            days.append(fleet.count("loads") - before)
+            return answer
+
+    fleet = Fleet(server, "days")
+    with Proxy(server, count_days) as proxy:
+        fleet.load("days", via=proxy)
+    assert sum(days) == 101 and max(days) <= 100, days
 
 
 def chunk_by_chunk(server, chunks):
@@ -120,18 +212,22 @@ def killed_at_each_insert(server, chunks):
     fleet.check_all("all")
 
 
-def two_at_once(server, chunks):
-    """Neither stores its loads until both have sent all their rows."""
-    fleet, both = Fleet(server, "two"), threading.Barrier(2)
+def load_at_once(fleet, *folders):
+    """None stores its loads until all have sent their rows. Returns what each says."""
+    barrier = threading.Barrier(len(folders))
 
     def spoil(request):
         if request.text.startswith("/") and ".loads (" in request.text:
-            both.wait(timeout=120)
+            barrier.wait(timeout=120)
 
-    with Proxy(server, spoil) as proxy:
-        words = ["tracectl", "load-fleet", *fleet.through(proxy)]
-        with Process(*words, "all") as one, Process(*words, copy_chunks(chunks, "twin")) as other:
-            assert "loaded 4 chunks" in one.finish() and "loaded 4 chunks" in other.finish()
+    with Proxy(fleet.server, spoil) as proxy, ThreadPoolExecutor() as pool:
+        return list(pool.map(lambda folder: fleet.load(folder, via=proxy), folders))
+
+
+def two_at_once(server, chunks):
+    fleet = Fleet(server, "two")
+    for message in load_at_once(fleet, "all", copy_chunks(chunks, "twin")):
+        assert "loaded 4 chunks" in message
     assert fleet.count("loads") == 8 and fleet.count("chunks") == 4
     fleet.check_all("all")
 
@@ -161,9 +257,7 @@ def a_damaged_chunk(server, chunks):
     fleet.check_all("all")
 
     kept = Fleet(server, "damaged_kept")
-    (fleets.chunks_of("hurt")[3] / folder.relative_to(folder.parents[3]) / "metadata").write_text(
-        ""
-    )
+    next(fleets.chunks_of("hurt")[3].rglob("metadata")).write_text("")
     message = kept.load("hurt", "--delete", status=1)
     assert "cannot be loaded" in message and "2 deleted; 2 damaged" in message, message
     assert [chunk.name for chunk in fleets.chunks_of("hurt")] == [chunks[1].name, chunks[3].name]
@@ -213,6 +307,14 @@ def an_error_after_status_200(server, chunks):
         assert "does not answer as ClickHouse" in fleet.load("all", via=proxy, status=1)
 
 
+def a_day_too_large_to_drop(server, chunks):
+    fleets.shift_clock("all", "last-week", -7 * 86400 * 10**9)
+    fleet = Fleet(server, "large")
+    fleet.load("last-week")
+    message = fleet.load("all", "--retain", "1d", "--follow", status=1)
+    assert "raise max_partition_size_to_drop" in message, message
+
+
 def a_newer_schema(server, chunks):
     fleet = Fleet(server, "newer")
     fleet.load(copy_chunks(chunks[:1], "future"))
@@ -237,6 +339,8 @@ def passwords_and_tls(server, chunks):
     assert ctl("report", *words, env=right).stdout == ctl("report", "all").stdout
     viewer = dict(os.environ, CLICKHOUSE_USER="viewer")
     assert ctl("report", *words, env=viewer).stdout and ctl("slowest", *words, env=viewer).stdout
+    warning = ctl("report", *words, env=dict(os.environ, CLICKHOUSE_USER="hasty")).stderr
+    assert "may be missing" in warning and "read_overflow_mode = break" in warning, warning
     message = refused("load-fleet", "all", *Fleet(server, "readonly").words, env=viewer)
     assert "does not let this user" in message
     message = refused("report", "--clickhouse", server.url.replace("//", "//loader:hunter2@"))
@@ -261,7 +365,7 @@ def a_server_that_is_down(server, chunks):
     fleet.check_all("all")
 
 
-def secure(server):
+def configure(server):
     key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", "key.pem"]
     name = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
     run("openssl", "req", "-x509", *key, *name, "-out", "cert.pem")
@@ -270,12 +374,15 @@ def secure(server):
         "config",
         f"""<https_port>{server.https_port}</https_port><openSSL><server>
         <certificateFile>../cert.pem</certificateFile><privateKeyFile>../key.pem</privateKeyFile>
-        <verificationMode>none</verificationMode></server></openSSL>""",
+        <verificationMode>none</verificationMode></server></openSSL>
+        <max_partition_size_to_drop>1</max_partition_size_to_drop>""",
     )
     rest = "<networks><ip>127.0.0.1</ip></networks><quota>default</quota>"
     server.configure(
         "users",
-        f"""<profiles><viewer><readonly>1</readonly></viewer></profiles><users>
+        f"""<profiles><viewer><readonly>1</readonly></viewer>
+        <hasty><read_overflow_mode>break</read_overflow_mode></hasty></profiles><users>
+        <hasty><password/><profile>hasty</profile>{rest}</hasty>
         <loader><password>{SECRET}</password><profile>default</profile>{rest}</loader>
         <viewer><password/><profile>viewer</profile>{rest}</viewer></users>""",
     )
@@ -289,12 +396,22 @@ def main():
         loading_again,
         chunk_by_chunk,
         any_order,
+        snapshots,
+        a_snapshot_after_its_buffers_came_round,
+        many_days,
         lost_replies,
         a_proxy_that_repeats_or_swallows,
+        killed_at_each_insert,
+        two_at_once,
+        a_damaged_chunk,
+        a_session_that_goes_on,
+        an_error_after_status_200,
+        a_day_too_large_to_drop,
+        a_newer_schema,
+        passwords_and_tls,
+        a_server_that_is_down,
     ]
-    tests += [killed_at_each_insert, two_at_once, a_damaged_chunk, a_session_that_goes_on]
-    tests += [an_error_after_status_200, a_newer_schema, passwords_and_tls, a_server_that_is_down]
-    with secure(Server("server")) as server:
+    with configure(Server("server")) as server:
         fleets.run_all(tests, server, chunks)
     shutil.rmtree(folder)
 

@@ -20,6 +20,7 @@ from sessions import ctl
 
 INPUTS = Path(__file__).resolve().parent
 SCRIPT = INPUTS.parents[2] / "scripts" / "clickhouse"
+SKEW = 50_000_000  # Each sender, and each snapshot, measures its own clock against the wall's.
 FLEET_KEYS = ("host", "build", "start", "chunk", "chunks")
 
 
@@ -189,7 +190,7 @@ def without(row, keys):
 
 
 def is_same(a, b, skew):
-    """`skew` is how far times may differ: each sender measures its own clock against the wall's."""
+    """`skew` is how far times may differ."""
     if isinstance(a, list) and isinstance(b, list):
         return len(a) == len(b) and all(is_same(x, y, skew) for x, y in zip(a, b))
     if not isinstance(a, dict) or not isinstance(b, dict):
@@ -241,14 +242,14 @@ def copy_chunks(chunks, session):
     return session
 
 
-def shift_clock(trace, copy, nanos):
-    """A copy, as if the wall clock had shown that much more."""
+def shift_clock(trace, copy, nanos, earlier_start=0):
+    """A copy, as if the wall clock had shown that much more. Another start makes another chunk."""
     xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
     xxh3.restype, xxh3.argtypes = ctypes.c_uint64, [ctypes.c_char_p, ctypes.c_size_t]
     for file in shutil.copytree(trace, Path(copy)).rglob("metadata"):
-        first_block = rb'(?s)(.*?"epoch_offset":)(-?\d+)(\} )\w{16}(.*)'
-        start, offset, end, rest = re.fullmatch(first_block, file.read_bytes()).groups()
-        block = b"%s%d%s" % (start, int(offset) + nanos, end)
+        first_block = rb'(?s)(.*?"start_time":)(\d+)(,"epoch_offset":)(-?\d+)(\} )\w{16}(.*)'
+        head, start, key, offset, end, rest = re.fullmatch(first_block, file.read_bytes()).groups()
+        block = b"%s%d%s%d%s" % (head, int(start) - earlier_start, key, int(offset) + nanos, end)
         file.write_bytes(b"%s%016x%s" % (block, xxh3(block, len(block)), rest))
 
 
