@@ -54,7 +54,8 @@ std::vector<ElfFile::Section> ElfFile::Sections(std::string_view name) const {
     sections.push_back(
         {header.sh_addr, header.sh_size,
          has_bytes ? std::string_view(static_cast<const char*>(data->d_buf), data->d_size) : ""});
-    if ((total += sections.back().bytes.size()) >= size_) break;
+    total += sections.back().bytes.size();
+    if (total >= size_) break;
   }
   return sections;
 }

@@ -50,7 +50,7 @@ ProcessInfo InfoOf(const ProcessNote& note) {
 
 EventWriter::EventWriter(const Notes& notes, Output output, bool counts_are_exact)
     : notes_(notes),
-      output_(std::move(output)),
+      output_(output),
       counts_are_exact_(counts_are_exact),
       declarations_(output_.sink),
       scratch_(kPacketSize + probes::kMaxEventSize + kMaxContextsSize + 64),

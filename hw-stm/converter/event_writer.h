@@ -13,7 +13,6 @@
 
 namespace weft::stm {
 
-// Unlike a recorder's, it can take a gap of unknown size.
 struct Output {
   TraceSink& sink;
   uint64_t start_time = 0;

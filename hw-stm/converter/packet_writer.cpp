@@ -28,7 +28,7 @@ EventClass DataClass() {
 }  // namespace
 
 PacketWriter::PacketWriter(Output output, const std::bitset<256>& ignored_masters, uint64_t hertz)
-    : output_(std::move(output)),
+    : output_(output),
       ignored_masters_(ignored_masters),
       hertz_(hertz),
       time_(output_.start_time),
