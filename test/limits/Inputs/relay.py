@@ -13,16 +13,9 @@ import capped
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "relay" / "Inputs"))
 import relaying  # noqa: E402
-from relaying import (
-    CONTROL,
-    connect,
-    frame,
-    greeting,
-    hello,
-    open_session,
-    open_trace,
-)  # noqa: E402
-from relaying import read_frame, read_to_end, step, text, viewer_request  # noqa: E402
+from relaying import CONTROL, connect, frame, greeting, hello  # noqa: E402
+from relaying import open_session, open_trace, read_frame, read_to_end  # noqa: E402
+from relaying import step, text, viewer_request  # noqa: E402
 
 MAX_MESSAGE = 2 << 20
 
