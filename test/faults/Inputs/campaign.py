@@ -74,9 +74,10 @@ def main():
         SCENARIOS[name](tracer, tally, random.Random(f"{arguments.seed} {name}"), scale)
         result = tally if tally.done else "does not apply"
         print(f"{name} ({time.monotonic() - start:.0f} s): {result}", flush=True)
+        for detail in tally.details[:10]:
+            print(f"  {detail[:1000]}", flush=True)
         if tally.broken and not arguments.lttng:
             is_broken = True
-            print(*(f"  {detail[:1000]}" for detail in tally.details[:10]), sep="\n", flush=True)
         else:
             shutil.rmtree(work / name)
     return int(is_broken)

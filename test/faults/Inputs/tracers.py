@@ -1,8 +1,10 @@
 """Weft and LTTng behind one face. Both take the same commands."""
 
+import math
 import os
 import signal
 import subprocess
+import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -24,7 +26,9 @@ class Service:
         self.log = Path(f"{words[0]}.log")
         with open(self.log, "a") as log:
             self.popen = subprocess.Popen([*limits, *words], stdout=log, stderr=log)
-        wait_until(lambda: not self.is_alive() or is_ready())
+        # Under limits it may stay half started, which its first command then shows.
+        patience = time.monotonic() + (10 if limits else math.inf)
+        wait_until(lambda: not self.is_alive() or is_ready() or time.monotonic() > patience)
         assert self.is_alive() or limits, self.log.read_text()
 
     def is_alive(self):
