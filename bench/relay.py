@@ -18,8 +18,8 @@ import events
 from consumerd import Consumerd
 from harness import BIN, ROOT, TRACECTL, Bench, Words, remove, run
 from lttng import Lttng
+from session_rate import rate
 
-BUFFERS = ["--subbuf-size=1M", "--num-subbuf=8", "--blocking-timeout=inf"]
 SENDERS, STALLED = 500, 100
 CROWD_SECONDS = 3
 LIVE_TIMER = 0.1
@@ -72,23 +72,8 @@ def lttng_relay(lttng: Lttng, output: Path) -> Iterator[str]:
             relay.terminate()
 
 
-def rate(client: list[str], program: Words, count: int, output: Path, *create: str | Path) -> float:
-    """Events a second, from the program's start until the relay has all. Both tracers block."""
-    run([*client, "create", "rate", "--set-url", *create])
-    run([*client, "enable-channel", "-u", "c", *BUFFERS])
-    run([*client, "enable-event", "-u", "-c", "c", "bench:numbers"])
-    run([*client, "add-context", "-u", "-t", "vtid"])
-    run([*client, "start"])
-    start = time.perf_counter()
-    run(["env", "LTTNG_UST_ALLOW_BLOCKING=1", *program, "numbers", count])
-    run([*client, "stop"])
-    seconds = time.perf_counter() - start
-    status = run([*client, "status"]).stdout
-    run([*client, "destroy"])
-    remove(output / socket.gethostname())
-    if re.findall(r"Discarded events: (\d+)", status) != ["0"]:
-        sys.exit(f"bench: events were lost:\n{status}")
-    return 1.1 * count / seconds  # With those that warm up.
+def relayed(client: list[str], program: Words, count: int, output: Path, *to: str | Path) -> float:
+    return rate(client, program, count, output / socket.gethostname(), "--set-url", *to)
 
 
 def sustained(bench: Bench) -> None:
@@ -107,9 +92,13 @@ def sustained(bench: Bench) -> None:
         program, count = weft.command([ours]), 50_000_000
         rates = bench.interleave(
             {
-                "plain": lambda: rate(client, program, count, folders[0], plain.url),
-                "tls": lambda: rate(client, program, count, folders[1], tls.url, "--tls-ca", cert),
-                "lttng": lambda: rate(peer, lttng.command([theirs]), 10**7, folders[2], peer_url),
+                "plain": lambda: relayed(client, program, count, folders[0], plain.url),
+                "tls": lambda: relayed(
+                    client, program, count, folders[1], tls.url, "--tls-ca", cert
+                ),
+                "lttng": lambda: relayed(
+                    peer, lttng.command([theirs]), 10**7, folders[2], peer_url
+                ),
             }
         )
         if any(relay.metric("weft_relay_events_lost_total") for relay in (plain, tls)):

@@ -3,7 +3,6 @@
 import json
 import re
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -11,8 +10,8 @@ import events
 from consumerd import Consumerd
 from harness import BIN, ROOT, TRACECTL, Bench, Words, remove, run
 from lttng import Lttng
+from session_rate import rate
 
-BUFFERS = ["--subbuf-size=1M", "--num-subbuf=8"]
 IDLE_PROCESSES = 200
 IDLE_SECONDS = 10
 
@@ -38,33 +37,18 @@ def cost_of_an_event(bench: Bench, weft: Consumerd, program: Path) -> None:
     bench.require_growth("  beyond that under record", ns["session"], ns["record"], 5)
 
 
-def rate_to_disk(client: list[str], program: list[str], count: int, folder: Path) -> float:
-    """Events a second, from the program's start until the trace is whole. Both tracers block."""
-    run([*client, "create", "rate", "-o", folder])
-    run([*client, "enable-channel", "-u", "c", *BUFFERS, "--blocking-timeout=inf"])
-    run([*client, "enable-event", "-u", "-c", "c", "bench:numbers"])
-    run([*client, "add-context", "-u", "-t", "vtid"])
-    run([*client, "start"])
-    start = time.perf_counter()
-    run(["env", "LTTNG_UST_ALLOW_BLOCKING=1", *program, "numbers", count])
-    run([*client, "stop"])
-    seconds = time.perf_counter() - start
-    status = run([*client, "status"]).stdout
-    run([*client, "destroy"])
-    remove(folder)
-    if re.findall(r"Discarded events: (\d+)", status) != ["0"]:
-        sys.exit(f"bench: events were lost:\n{status}")
-    return 1.1 * count / seconds  # With those that warm up.
-
-
 def sustained(bench: Bench, weft: Consumerd, ours: Path, theirs: Path) -> None:
     lttng = Lttng(bench.work / "lttng")
     folder = bench.work / "lttng" / "rate"
     with weft.daemon() as client, lttng.daemon() as peer:
         rates = bench.interleave(
             {
-                "weft": lambda: rate_to_disk(client, weft.command([ours]), 80_000_000, folder),
-                "lttng": lambda: rate_to_disk(peer, lttng.command([theirs]), 15_000_000, folder),
+                "weft": lambda: rate(
+                    client, weft.command([ours]), 80_000_000, folder, "-o", folder
+                ),
+                "lttng": lambda: rate(
+                    peer, lttng.command([theirs]), 15_000_000, folder, "-o", folder
+                ),
             }
         )
     bench.show("to disk, nothing lost, 8 MiB a CPU: LTTng", f"{rates['lttng'] / 1e6:.1f} M/s")

@@ -62,37 +62,13 @@ class LibraryType {
   abi::TypeKey Describe() {
     if (element_.isNull() && layout_.shape != Shape::kTuple && layout_.shape != Shape::kPath)
       return Wrapper();
-    switch (layout_.shape) {
-      case Shape::kString:
-        return String();
-      case Shape::kTextView:
-        return Sequence(true);
-      case Shape::kSequence:
-        return Sequence(false);
-      case Shape::kPath:
-        return Path();
-      case Shape::kArray:
-        return Array();
-      case Shape::kOptional:
-        return Optional();
-      case Shape::kDuration:
-        return Duration();
-      case Shape::kOwner:
-        return Pointer(abi::PointerUse::kOwner);
-      case Shape::kReference:
-        return Pointer(abi::PointerUse::kReference);
-      case Shape::kComplex:
-        return Complex();
-      case Shape::kTuple:
-        return Tuple();
-      case Shape::kSizeOnly:
-        return SizeOnly();
-      default:
-        return Wrapper();
-    }
+    return abi::library::DescribeAs(layout_.shape, *this);
   }
 
  private:
+  template <typename Describer>
+  friend abi::TypeKey abi::library::DescribeAs(Shape, Describer&);
+
   // Lists the members of the class, of its bases and of the library's helper classes in it.
   void Collect(const clang::RecordDecl& record, uint64_t offset) {
     const clang::ASTRecordLayout& layout = context_.getASTRecordLayout(&record);

@@ -6,6 +6,8 @@
 #include <array>
 #include <string_view>
 
+#include "abi/descriptors.h"
+
 namespace weft::abi::library {
 
 // What the libraries call one member.
@@ -76,6 +78,39 @@ constexpr Layout LayoutOf(std::string_view name) {
   if (name.ends_with("map") || name.ends_with("set") || name == "list")
     return {kSizeOnly, {{"_M_node_count", "_M_element_count", "_M_size", "__size_", "__value_"}}};
   return {};
+}
+
+// A Describer has a function for each shape, which gives 0 if the class does not have it after all.
+template <typename Describer>
+TypeKey DescribeAs(Shape shape, Describer& describer) {
+  switch (shape) {
+    case Shape::kString:
+      return describer.String();
+    case Shape::kTextView:
+      return describer.Sequence(true);
+    case Shape::kSequence:
+      return describer.Sequence(false);
+    case Shape::kPath:
+      return describer.Path();
+    case Shape::kArray:
+      return describer.Array();
+    case Shape::kOptional:
+      return describer.Optional();
+    case Shape::kDuration:
+      return describer.Duration();
+    case Shape::kOwner:
+      return describer.Pointer(PointerUse::kOwner);
+    case Shape::kReference:
+      return describer.Pointer(PointerUse::kReference);
+    case Shape::kComplex:
+      return describer.Complex();
+    case Shape::kTuple:
+      return describer.Tuple();
+    case Shape::kSizeOnly:
+      return describer.SizeOnly();
+    default:
+      return describer.Wrapper();
+  }
 }
 
 }  // namespace weft::abi::library

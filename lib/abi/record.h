@@ -16,7 +16,6 @@ struct RecordPrefix {
 };
 static_assert(sizeof(RecordPrefix) == 24);
 
-inline constexpr uint32_t kRecordAlignment = 8;
 inline constexpr uint32_t kMaxRecordSize = 32768;
 
 constexpr uint64_t RecordHeader(uint32_t id, uint32_t payload_size) {

@@ -69,38 +69,12 @@ class LibraryType {
   }
 
   // 0 if the layout is not a known one.
-  abi::TypeKey Describe() {
-    switch (layout_.shape) {
-      case Shape::kString:
-        return String();
-      case Shape::kTextView:
-        return Sequence(true);
-      case Shape::kSequence:
-        return Sequence(false);
-      case Shape::kPath:
-        return Path();
-      case Shape::kArray:
-        return Array();
-      case Shape::kOptional:
-        return Optional();
-      case Shape::kDuration:
-        return Duration();
-      case Shape::kOwner:
-        return Pointer(abi::PointerUse::kOwner);
-      case Shape::kReference:
-        return Pointer(abi::PointerUse::kReference);
-      case Shape::kComplex:
-        return Complex();
-      case Shape::kTuple:
-        return Tuple();
-      case Shape::kSizeOnly:
-        return SizeOnly();
-      default:
-        return Wrapper();
-    }
-  }
+  abi::TypeKey Describe() { return abi::library::DescribeAs(layout_.shape, *this); }
 
  private:
+  template <typename Describer>
+  friend abi::TypeKey abi::library::DescribeAs(Shape, Describer&);
+
   // Lists the members of the class, of its bases and of the library's helper classes in it.
   void Collect(const Die& record, uint64_t offset, int depth) {
     if (depth > 40 || places_.size() > 1000 || ++classes_ > 1000) return;

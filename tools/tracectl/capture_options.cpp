@@ -1,5 +1,6 @@
 #include "tracectl/capture_options.h"
 
+#include <climits>
 #include <sstream>
 
 #include "base/units.h"
@@ -18,6 +19,20 @@ Option ContextOption(ContextSet& out) {
             }
             return {};
           }};
+}
+
+Option BufferSizeOption(std::optional<uint64_t>& out) {
+  return SizeOption("--buffer-size", "Buffer memory for each process (64M)", out);
+}
+
+Option IgnoreSeccompOption(bool& out) {
+  return FlagOption("--ignore-seccomp",
+                    "Trust a process's seccomp filter to allow the system calls of tracing", out);
+}
+
+Result<> CheckPid(std::optional<uint64_t> pid) {
+  if (pid && (*pid == 0 || *pid > INT_MAX)) return Fail("there is no process {}", *pid);
+  return {};
 }
 
 Result<> CheckBufferSize(std::optional<uint64_t> size) {

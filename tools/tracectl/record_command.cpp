@@ -76,11 +76,9 @@ class Record : public Command {
         FlagOption("--block", "On a full buffer, wait for a bounded time (for a command)", block_),
         FlagOption("--discard", "On a full buffer, drop and count (for -p)", discard_),
         FlagOption("--overwrite", "Keep the newest events, and write them at the end", overwrite_),
-        SizeOption("--buffer-size", "Buffer memory for each process (64M)", buffer_size_),
+        BufferSizeOption(buffer_size_),
         DurationOption("--block-timeout", "The bound of --block (2s)", block_timeout_),
-        FlagOption("--ignore-seccomp",
-                   "Trust a process's seccomp filter to allow the system calls of tracing",
-                   options_.ignore_seccomp),
+        IgnoreSeccompOption(options_.ignore_seccomp),
     });
   }
 
@@ -121,7 +119,7 @@ class Record : public Command {
       return Fail("--all-processes goes with --probe; for compiled-in probes, create a session");
     if (pid_ ? !words_.empty() : words_.empty() && !probes_.all_processes)
       return Fail("give either a command to run, after --, or a process, with -p PID");
-    if (pid_ && (*pid_ == 0 || *pid_ > INT_MAX)) return Fail("there is no process {}", *pid_);
+    WEFT_TRY(CheckPid(pid_));
     if (duration_ && !words_.empty())
       return Fail("--duration goes with -p; to limit a command, record `timeout 10s COMMAND`");
     if (int{block_} + int{discard_} + int{overwrite_} > 1)

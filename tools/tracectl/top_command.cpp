@@ -53,10 +53,8 @@ class Top : public Command {
         FlagOption("--json", "One JSON object for each row of each refresh", view_.report.json),
         FlagOption("-w,--wide", "Show names and lines in full", view_.has_full_names),
         FlagOption("--block", "With -p: slow the process down rather than lose events", block_),
-        SizeOption("--buffer-size", "Buffer memory for each process (64M)", buffer_size_),
-        FlagOption("--ignore-seccomp",
-                   "Trust a process's seccomp filter to allow the system calls of tracing",
-                   options_.ignore_seccomp),
+        BufferSizeOption(buffer_size_),
+        IgnoreSeccompOption(options_.ignore_seccomp),
     };
   }
 
@@ -94,7 +92,7 @@ class Top : public Command {
   Result<> CheckOptions() const {
     if (pid_.has_value() != words_.empty())
       return Fail("give either a process, with -p PID, or a command to run, after --");
-    if (pid_ && (*pid_ == 0 || *pid_ > INT_MAX)) return Fail("there is no process {}", *pid_);
+    WEFT_TRY(CheckPid(pid_));
     if (duration_ && !pid_)
       return Fail("--duration goes with -p; to limit a command, watch `timeout 10s COMMAND`");
     if (interval_ < kShortestInterval)

@@ -101,7 +101,7 @@ def full_disk(tracer, tally, random, scale):
 
 
 def limited(option, low, high):
-    """The limit falls on the recorder with its command or on the daemon, and then on the program."""
+    """The limit falls on the daemon, or the recorder with its command; then on the program."""
 
     def scenario(tracer, tally, random, scale):
         for limit in spread(random, scale(60, peer=15), low, high):
