@@ -63,7 +63,8 @@ def session_under(tracer, tally, outer=(), inner=(), may_be_mute=False):
             tally.count("refused at the start")
             tally.forbid("daemons crashed", (daemon.popen.poll() or 0) < 0, outer)
             return
-        done = run(*inner, tracer.worker, ledger.path, "burst", 3000, status=None)
+        worker = [tracer.worker, ledger.path, "burst", 3000]
+        done = run("timeout", "--signal=KILL", 30, *inner, *worker, status=None)
         destroyed = tracer.destroy("trace")
         said = (destroyed.stderr if destroyed else "") + done.stderr
         said += re.sub(r".*is ready.*\n", "", daemon.log.read_text())
