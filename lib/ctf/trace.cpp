@@ -65,6 +65,13 @@ class TraceLoader {
     uint64_t end_time;
   };
 
+  // One recorder's snapshots so far.
+  struct Run {
+    const Span* last = nullptr;
+    uint64_t start_time = 0;  // From which they follow each other without a break.
+    bool has_events = false;
+  };
+
   static const EndNote* EndOf(const Snapshot& snapshot) {
     return snapshot.is_being_written ? nullptr : snapshot.metadata.End();
   }
@@ -122,15 +129,14 @@ class TraceLoader {
 
   // Snapshots of one flight recorder repeat events, so each is given a time of its own.
   void FitSnapshotsTogether() {
-    std::ranges::sort(spans_, {}, &Span::end_time);
-    std::unordered_map<uint64_t, const Span*> by_recorder;
+    std::ranges::sort(spans_, {}, [](const Span& span) {
+      return std::pair(span.end_time, span.note->snapshot_time);
+    });
+    std::unordered_map<uint64_t, Run> by_recorder;
     std::unordered_map<uint32_t, const Span*> by_process;
     for (const Span& span : spans_) {
       if (span.note->snapshot_of != 0) {
-        const Span* before = std::exchange(by_recorder[span.note->snapshot_of], &span);
-        if (before == nullptr) continue;
-        ShareTime(*before, span);
-        if (before->end != nullptr && before->end->events > 0) AddGapBetween(*before, span);
+        Extend(by_recorder[span.note->snapshot_of], span);
       } else if (IsInSnapshot(span.chunk->folder)) {
         // Without a key, those of one recorder are known by sharing a process.
         for (const auto& [own, process] : span.chunk->process_indexes) {
@@ -145,10 +151,32 @@ class TraceLoader {
     }
   }
 
+  void Extend(Run& run, const Span& span) {
+    const Span* before = std::exchange(run.last, &span);
+    if (before != nullptr) {
+      ShareTime(*before, span);
+      if (before->end != nullptr && before->end->events > 0) {
+        AddGapBetween(*before, span);
+        run.has_events = true;
+      }
+    }
+    if (run.has_events)
+      recounted_until_[span.chunk] = span.note->start_time + span.chunk->time_shift;
+    if (span.chunk->since == 0) {
+      run.start_time = span.note->start_time;
+    } else if (span.note->start_time < run.start_time) {
+      catalog_.notices.push_back(fmt::format(
+          "{} reaches further back than the snapshot before it; to see that part, read it alone",
+          span.chunk->folder));
+    }
+  }
+
   // The earlier is read for as long as it is whole, and the later from there on.
   static void ShareTime(const Span& before, const Span& after) {
-    if (before.end == nullptr || before.end_time < after.note->start_time) return;
-    uint64_t whole_until = before.end->cut_off_time.value_or(before.end_time);
+    if (before.end_time < after.note->start_time) return;
+    if (before.end == nullptr && before.note->snapshot_time == 0) return;
+    uint64_t whole_until = before.end_time;
+    if (before.end != nullptr) whole_until = before.end->cut_off_time.value_or(whole_until);
     if (before.note->snapshot_time != 0)
       whole_until = std::min(whole_until, before.note->snapshot_time);
     const uint64_t since =
@@ -278,6 +306,9 @@ class TraceLoader {
     // Some of what it counts may have been read from an earlier snapshot.
     if (found.begin_time < chunk.since)
       found = {found.process, found.cpu, chunk.since, found.end_time};
+    const auto recounted = recounted_until_.find(&chunk);
+    if (recounted != recounted_until_.end() && found.begin_time <= recounted->second)
+      found.lost = 0;
     trace_.gaps.push_back(found);
   }
 
@@ -349,6 +380,8 @@ class TraceLoader {
   Catalog& catalog_;
   std::vector<Snapshot> snapshots_;  // By chunk.
   std::vector<Span> spans_;
+  // The gaps that open a snapshot count all since its session began, an earlier one's events too.
+  std::unordered_map<const Chunk*, uint64_t> recounted_until_;
   std::map<Uuid, int64_t> boot_offsets_;
   std::unordered_map<std::shared_ptr<ClassNote>, uint32_t> class_notes_;
   std::unordered_map<uint64_t, std::vector<uint32_t>> classes_by_hash_;

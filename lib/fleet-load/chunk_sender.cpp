@@ -110,7 +110,7 @@ struct EventGate : EventVisitor {
     if (window) {
       if (gap.end_time < window->since || gap.begin_time > window->until) return true;
       // Some of what it counts may have been loaded from an earlier snapshot.
-      if (gap.begin_time < window->since) gap.lost = 0;
+      if (gap.begin_time < window->since + (follows_a_snapshot ? 1 : 0)) gap.lost = 0;
       gap.begin_time = std::max(gap.begin_time, window->since);
       gap.end_time = std::min(gap.end_time, window->until);
     }
@@ -118,6 +118,7 @@ struct EventGate : EventVisitor {
   }
 
   std::optional<Window> window;
+  bool follows_a_snapshot = false;
   std::function<bool(std::span<const Event>)> on_events;
   std::function<bool(const Gap&)> on_gap;
   uint64_t events = 0;
@@ -125,6 +126,7 @@ struct EventGate : EventVisitor {
 
 Load Read(ctf::Trace& trace, const LoadPlan& plan, EventGate& gate) {
   gate.window = plan.window;
+  gate.follows_a_snapshot = plan.follows_a_snapshot;
   ctf::ReadEvents(trace, {}, gate);
   Load load{.finish_clock = plan.window ? plan.window->until : trace.catalog.end_time,
             .events = gate.events};

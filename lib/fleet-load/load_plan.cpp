@@ -38,11 +38,17 @@ void PlanSnapshot(const ChunkFile& file, Files files, LoadChain& chain, LoadPlan
     window.until = std::max<uint64_t>(later->second.start_clock, 1) - 1;
   }
   if (plan.stored != nullptr) {
+    // It must not grow across a load that has taken the time after it.
+    const auto next = chain.upper_bound(plan.stored->finish_clock);
+    if (next != chain.end() && next->first <= window.until) window.until = 0;
     window = {plan.stored->start_clock, std::max(window.until, plan.stored->finish_clock)};
   }
   plan.before = LoadBefore(
       chain, plan.stored != nullptr ? plan.stored->finish_clock : window.until + 1, file);
   if (plan.before != nullptr) window.since = std::max(window.since, plan.before->finish_clock + 1);
+  plan.follows_a_snapshot =
+      std::any_of(chain.begin(), chain.lower_bound(window.since),
+                  [](const auto& earlier) { return earlier.second.events > 0; });
 }
 
 }  // namespace
@@ -82,10 +88,22 @@ LoadPlan PlanLoad(const ChunkFile& file, Files files, LoadChain& chain) {
   return plan;
 }
 
-bool HasOverlap(const LoadChain& chain) {
-  return std::ranges::adjacent_find(chain, [](const auto& earlier, const auto& later) {
-           return later.second.start_clock <= earlier.second.finish_clock;
-         }) != chain.end();
+bool HasOverlap(const LoadChain& chain, const ChunkFile& file) {
+  const auto overlap = [](const auto& earlier, const auto& later) {
+    return later.second.start_clock <= earlier.second.finish_clock;
+  };
+  return std::adjacent_find(chain.lower_bound(file.start_clock), chain.end(), overlap) !=
+         chain.end();
+}
+
+uint64_t LoadedSince(const LoadChain& chain, const Load& load) {
+  uint64_t since = load.start_clock;
+  for (auto next = chain.find(load.finish_clock); next != chain.begin();) {
+    const Load& earlier = (--next)->second;
+    if (!earlier.is_whole() || earlier.finish_clock + 1 < since) break;
+    since = earlier.start_clock;
+  }
+  return since;
 }
 
 }  // namespace weft::fleet

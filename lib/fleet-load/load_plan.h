@@ -22,10 +22,11 @@ struct Window {
 struct LoadPlan {
   bool has_no_time() const { return window && window->since > window->until; }
 
-  const Load* stored = nullptr;  // The chunk's own.
-  Load* before = nullptr;        // Whose open calls it goes on with.
-  std::optional<Window> window;  // A snapshot's.
-  bool is_due = false;           // Whatever it holds. If not, it may still be a better copy.
+  const Load* stored = nullptr;     // The chunk's own.
+  Load* before = nullptr;           // Whose open calls it goes on with.
+  std::optional<Window> window;     // A snapshot's.
+  bool follows_a_snapshot = false;  // Whose events its first gaps count as lost.
+  bool is_due = false;              // Whatever it holds. If not, it may still be a better copy.
 };
 
 // `files` are those of the trace that are at hand, in order. The plan points into `chain`.
@@ -34,7 +35,10 @@ LoadPlan PlanLoad(const ChunkFile& file, std::span<ChunkFile* const> files, Load
 // The chunk's own load, or null.
 const Load* FindLoad(const LoadChain& chain, const ChunkFile& file);
 
-// Whether any two of these snapshots' loads share a time.
-bool HasOverlap(const LoadChain& chain);
+// Whether any two of the loads that reach into this snapshot's time, or after it, share a time.
+bool HasOverlap(const LoadChain& chain, const ChunkFile& file);
+
+// The time from which whole loads lead up to this snapshot's, without a break.
+uint64_t LoadedSince(const LoadChain& chain, const Load& load);
 
 }  // namespace weft::fleet

@@ -167,7 +167,7 @@ class Loader {
     if (files.empty()) return {};
     WEFT_TRY_VALUE(chains, FetchLoads(database_, files));
     for (const ChunkFile* file : files) {
-      if (!HasOverlap(std::exchange(chains[file->trace], {}))) continue;
+      if (!HasOverlap(std::exchange(chains[file->trace], {}), *file)) continue;
       options_.on_message(fmt::format(
           "loads of the snapshots of {}'s session overlap, so some calls count twice; load them "
           "again, from one folder",
@@ -301,6 +301,19 @@ class Loader {
     return options_.deletes ? Delete(files) : Result<>();
   }
 
+  // A snapshot's first part is left to the loads before it, which may not have all of that.
+  bool IsStillNeeded(const ChunkFile& file, const Load& load, const LoadChain& chain) const {
+    if (HasOverlap(chain, file)) return true;
+    const uint64_t since = LoadedSince(chain, load);
+    const bool rest_has_expired =
+        first_day_ != 0 && file.day <= first_day_ + (file.finish_clock - since) / kDay;
+    if (since <= file.start_clock || rest_has_expired) return false;
+    options_.on_message(fmt::format(
+        "{} is kept: it reaches further back than what is loaded of the snapshots before it",
+        file.folder));
+    return true;
+  }
+
   // On the server's word alone.
   Result<> Delete(std::span<ChunkFile* const> files) {
     WEFT_TRY_VALUE(chains, FetchLoads(database_, files));
@@ -308,6 +321,7 @@ class Loader {
       const Load* const load = FindLoad(chains[file->trace], *file);
       if (file->can_grow || file->is_damaged || load == nullptr || HasChanged(*file)) continue;
       if (!load->is_whole() || load->finish_clock < file->finish_clock) continue;
+      if (file->is_snapshot && IsStillNeeded(*file, *load, chains[file->trace])) continue;
       WEFT_TRY(DeleteChunk(*file));
       ++summary_.deleted;
     }

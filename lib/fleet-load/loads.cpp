@@ -23,7 +23,8 @@ Result<std::map<uint64_t, LoadChain>> FetchLoads(const Database& database,
   }
   std::string condition = "0 = 1";
   for (const auto& [trace, first] : firsts) {
-    condition += fmt::format(" OR (trace = {} AND finish_clock >= {})", trace, first->start_clock);
+    condition += fmt::format(" OR (trace = {} AND finish_clock >= {})", trace,
+                             first->is_snapshot ? 0 : first->start_clock);
   }
   WEFT_TRY_VALUE(
       rows,

@@ -52,7 +52,7 @@ uint64_t PlaceOf(const FileOrLoad& chunk, bool is_snapshot) {
   return is_snapshot ? chunk.finish_clock : chunk.start_clock;
 }
 
-// For each trace of these files, the loads that count, but for those that finish before all start.
+// For each trace of these files, the loads that count, but for chunks that finish before all start.
 Result<std::map<uint64_t, LoadChain>> FetchLoads(const Database& database,
                                                  std::span<ChunkFile* const> files);
 // Empty if it has expired meanwhile.

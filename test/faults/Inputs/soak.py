@@ -25,7 +25,9 @@ def holdings(pids):
 def one_round(tracer, ledger, random):
     tracer.start("passing", channel=SMALL)
     run(tracer.worker, ledger.path, "processes", random.randrange(1, 4))
-    tracer.control("rotate", "turning")
+    rotation = tracer.control("rotate", "turning", status=None)
+    # LTTng refuses while a rotation by size is under way.
+    assert rotation.returncode == 0 or "Rotation already pending" in rotation.stderr, rotation
     tracer.control("snapshot", "record", "-s", "kept")
     if random.random() < 0.3:
         tracer.control(*random.choice([["clear", "passing"], ["stop", "passing"]]))

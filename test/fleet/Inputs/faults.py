@@ -112,6 +112,28 @@ def a_snapshot_after_its_buffers_came_round(server, chunks):
     assert "events may be missing from 1 chunk" in ctl("report", *fleet.words).stderr
 
 
+def snapshots_that_do_not_meet_or_reach_further_back(server, chunks):
+    with sessions.Daemon():
+        sessions.start_session("apart", "*", "--snapshot")
+        with Process("./shop") as shop:
+            for options in ([], ["--max-size", "30K"], []):
+                assert shop.ask("flood 2000") == "done"
+                ctl("snapshot", "record", *options)
+        ctl("destroy")
+    first, small, last = sorted(Path("apart").iterdir(), key=lambda path: path.name[-1])
+    assert fleets.ask("info", small)[0]["lost"] > 0
+    # What the first one holds is not counted as lost.
+    (info,) = fleets.ask("info", "apart")
+    assert info["events"] + info["lost"] <= fleets.ask("info", last)[0]["events"], info
+    assert any(last.name in n and "reaches further back" in n for n in info["notices"]), info
+
+    fleet = Fleet(server, "apart")
+    message = fleet.load("apart", "--delete")
+    assert "2 deleted" in message and "is kept" in message, message
+    assert [any(path.rglob("metadata")) for path in (first, small, last)] == [False, False, True]
+    assert fleet.count("loads", "lost > 0") == 0
+
+
 def many_days(server, chunks):
     """A newer server refuses an insert that has over 100 partitions."""
     ctl("record", "-o", "today", "-e", "Parse", "--", "./shop", input="flood 1\n")
@@ -398,6 +420,7 @@ def main():
         any_order,
         snapshots,
         a_snapshot_after_its_buffers_came_round,
+        snapshots_that_do_not_meet_or_reach_further_back,
         many_days,
         lost_replies,
         a_proxy_that_repeats_or_swallows,
