@@ -42,7 +42,7 @@ __attribute__((noinline)) static void repeat(const char* kind, long count, const
   }
 }
 
-struct writer {
+struct Writer {
   pthread_t thread;
   int cpu;
   const char* kind;
@@ -53,7 +53,7 @@ struct writer {
 static pthread_barrier_t all_ready;
 
 static void* measure(void* argument) {
-  struct writer* writer = argument;
+  struct Writer* writer = argument;
   if (writer->cpu >= 0) {
     cpu_set_t cpus;
     CPU_ZERO(&cpus);
@@ -73,9 +73,9 @@ static void* measure(void* argument) {
 int main(int argc, char** argv) {
   if (argc < 3) return 0;
   const int threads = argc > 3 && argv[3][0] == '2' ? 2 : 1;
-  struct writer first = {.cpu = argc > 3 ? 0 : -1, .kind = argv[1]};
+  struct Writer first = {.cpu = argc > 3 ? 0 : -1, .kind = argv[1]};
   first.count = strtol(argv[2], NULL, 10);
-  struct writer second = first;
+  struct Writer second = first;
   second.cpu = 1;
   pthread_barrier_init(&all_ready, NULL, threads);
   if (threads == 2) pthread_create(&second.thread, NULL, measure, &second);

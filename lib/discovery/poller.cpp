@@ -39,7 +39,9 @@ void Poller::Dispatch() {
   epoll_event ready[64];
   const int count = epoll_wait(epoll_.get(), ready, std::size(ready), 0);
   for (int i = 0; i < count; ++i) {
-    const auto found = callbacks_.find(ready[i].data.u64);
+    const uint64_t key =
+        ready[i].data.u64;  // The struct is packed, so no reference may bind to it.
+    const auto found = callbacks_.find(key);
     if (found != callbacks_.end()) std::function(found->second)();  // A copy outlives its watch.
   }
 }
