@@ -96,7 +96,7 @@ void SlowestCalls::OnEnd(const Thread& thread, std::span<const Call> stack) {
   const uint64_t least = caller != nullptr ? LeastCandidate(*caller) : kNoCandidate;
   const bool may_explain =
       least != kNoCandidate &&
-      duration * kShare >= std::max({least, usual_.threshold, call.end - caller->begin});
+      (duration + 1) * kShare > std::max({least, usual_.threshold, call.end - caller->begin});
   const uint64_t time = call.running_time();
   const bool is_slow = time >= usual_.threshold && call.selected &&
                        time >= (IsEarly(thread, call) ? early_.threshold : function.threshold) &&
