@@ -46,7 +46,6 @@ config.substitutions += [
 if os.geteuid() == 0:
     config.available_features.add("root")
 if config.sanitizers:
-    config.available_features.add("sanitized")
     config.environment["WEFT_SANITIZED"] = config.sanitizers
 
 config.available_features.add(lit_config.params.get("cpu", platform.machine()))

@@ -6,11 +6,12 @@ import subprocess
 
 MEGABYTES = 256
 SECONDS = 5
+IS_SANITIZED = "WEFT_SANITIZED" in os.environ
 
 
 def set_caps(megabytes=MEGABYTES, seconds=SECONDS):
     """For `preexec_fn`. Sanitizers reserve terabytes and are slow, so they get time alone."""
-    if os.environ.get("WEFT_SANITIZED"):
+    if IS_SANITIZED:
         seconds *= 20
     else:
         resource.setrlimit(resource.RLIMIT_DATA, (megabytes << 20, megabytes << 20))

@@ -89,6 +89,8 @@ def answers():
         (308, [], "a redirect is not followed"),
         (413, [b"<html>"], "take requests of 64 MiB"),
     ):
+        if cause == "select less" and capped.IS_SANITIZED:
+            continue  # Only the cap on memory ends it soon.
         with server(lambda _: (status, parts)) as options:
             capped.refused(["tracectl", "report", *options], cause)
 
