@@ -1,4 +1,5 @@
 import json
+import os
 import shlex
 import signal
 import sys
@@ -14,6 +15,8 @@ enter(sys.argv[1])
 puppet, emitter = build("puppet"), build("emitter")
 run("weft-cc", "-O2", here / "server.c", "-o", "server")
 linking = [f"-I{tree}/include", f"-L{tree}/lib", f"-Wl,-rpath,{tree}/lib", "-lweft-notify"]
+if sanitizers := os.environ.get("WEFT_SANITIZED"):
+    linking.append(f"-fsanitize={sanitizers}")
 run("clang", "-std=c99", "-pedantic", "-Werror", here / "listener.c", "-o", "listener", *linking)
 
 

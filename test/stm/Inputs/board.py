@@ -130,7 +130,8 @@ root, devices = new_board(("20010000.etb", "tmc_etr0"))
 (devices / "stm0/connections").mkdir()
 (devices / "stm0/connections/out:0").symlink_to("../../20010000.etb")
 (root / "dev/20010000.etb").write_bytes(frames_of("raw"))
-run("strace", "-y", "-o", "calls", "tracectl", "stm", "drain", "--duration", "1ms", "-o", "etb")
+strace = ["strace", "-E", "LSAN_OPTIONS=detect_leaks=0"]  # That would trace the process too.
+    run(*strace, "-y", "-o", "calls", "tracectl", "stm", "drain", "--duration", "1ms", "-o", "etb")
 steps = re.findall(
     r'write\(\S*enable_source>, "(\d)|(read)\(\S*/dev/2001', Path("calls").read_text()
 )
