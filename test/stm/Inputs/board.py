@@ -11,6 +11,8 @@ from recording import Process, run
 from sessions import build, ctl, enter, refused
 from stm import convert, frames_of, make_board, record, use_model
 
+# LeakSanitizer cannot work under strace.
+os.environ["LSAN_OPTIONS"] = "detect_leaks=0"
 enter(sys.argv[1])
 emitter = build("emitter")
 use_model()
@@ -130,8 +132,7 @@ root, devices = new_board(("20010000.etb", "tmc_etr0"))
 (devices / "stm0/connections").mkdir()
 (devices / "stm0/connections/out:0").symlink_to("../../20010000.etb")
 (root / "dev/20010000.etb").write_bytes(frames_of("raw"))
-strace = ["strace", "-E", "LSAN_OPTIONS=detect_leaks=0"]  # That would trace the process too.
-    run(*strace, "-y", "-o", "calls", "tracectl", "stm", "drain", "--duration", "1ms", "-o", "etb")
+run("strace", "-y", "-o", "calls", "tracectl", "stm", "drain", "--duration", "1ms", "-o", "etb")
 steps = re.findall(
     r'write\(\S*enable_source>, "(\d)|(read)\(\S*/dev/2001', Path("calls").read_text()
 )
