@@ -4,7 +4,7 @@ weft_add_library(stm_converter
   SOURCES ${parser_sources} capture_reader.cpp convert.cpp event_writer.cpp packet_writer.cpp
     snapshot.cpp stp_decoder.cpp
   DEPS weft_ctf weft_recording weft_stm_capture
-  TESTS frames_test.cpp record_parser_test.cpp)
+  TESTS frames_test.cpp timeline_test.cpp record_parser_test.cpp)
 target_link_libraries(weft_stm_converter PRIVATE opencsd_c_api PkgConfig::libopencsd)
 
 if(WEFT_BUILD_TESTS)

@@ -8,6 +8,7 @@ namespace {
 
 constexpr uint64_t kLongestTick = 100'000;
 constexpr double kGoodEnough = 1e-5;
+constexpr double kTrustedRate = 1e-2;
 constexpr size_t kRecentPairs = 16 << 10;
 constexpr double kMaxDisorder = 10e9;
 
@@ -51,16 +52,30 @@ void Timeline::Calibrate(const Pair& pair) {
   if (!anchor_ || pair.spread < anchor_->spread / 8) anchor_ = pair;
 }
 
+// A timestamp gives only the bits that have changed, so after damage the others can be wrong until
+// the next sync. A counter that has only paused is no jump.
+bool Timeline::HasJumped(const Pair& pair) const {
+  if (!measured_ || rate_error_ > kTrustedRate) return false;
+  const double counted = Difference(pair.stamp.ticks, measured_->stamp.ticks) * rate_;
+  const double passed = Difference(pair.time, measured_->time);
+  const double slack = static_cast<double>(kLongestTick + pair.spread + measured_->spread) +
+                       std::abs(passed) * (4 * rate_error_ + 1e-3);
+  return counted - passed > slack || (counted < 0 && passed - counted > slack);
+}
+
 void Timeline::AddPair(const Stamp& stamp, uint64_t time, uint64_t spread) {
   Pair pair{stamp, time + spread / 2, spread};
   if (last_ && stamp.ticks == last_->stamp.ticks &&
       time > last_->time + last_->spread + kLongestTick)
     has_stopped_ = true;
-  if (last_ && stamp.ticks < last_->stamp.ticks) {
+  if (HasJumped(pair)) {
+    recent_.clear();
+  } else if (last_ && stamp.ticks < last_->stamp.ticks) {
     if (time <= last_->time + last_->spread) return;  // The map has passed it already.
     recent_.clear();
   }
   Calibrate(pair);
+  measured_ = pair;
   // As far as the pair allows, the map goes straight on.
   if (last_ && rate_ > 0) pair.time = std::clamp(TimeOf(stamp), time, time + spread);
   if (!last_ && learned_) {

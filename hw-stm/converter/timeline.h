@@ -1,6 +1,6 @@
 // Maps the hardware's timestamps to CLOCK_MONOTONIC, by the clock pairs in marks. One rising map
 // serves all channels, so that a thread's events stay in order on any of them. It starts afresh
-// where the counter goes back, so a damaged timestamp harms little.
+// where the counter goes back or jumps, so a damaged timestamp harms little.
 #pragma once
 
 #include <cstdint>
@@ -49,12 +49,14 @@ class Timeline {
   };
 
   void Calibrate(const Pair& pair);
+  bool HasJumped(const Pair& pair) const;
 
   std::optional<Pair> anchor_;  // An early one, with a small spread.
   std::optional<Pair> learned_;
   std::optional<Pair> before_;
   std::optional<Pair> last_;
-  std::deque<Pair> recent_;  // In rising ticks, up to the last.
+  std::optional<Pair> measured_;  // The last, before it was fitted to the map.
+  std::deque<Pair> recent_;       // In rising ticks, up to the last.
   double slope_ = 0;  // From `before_` to `last_`: by tick or, if they have the same, by record.
   double rate_ = 0;
   double rate_error_ = 1e9;
