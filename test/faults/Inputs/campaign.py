@@ -23,6 +23,9 @@ SCENARIOS = {
     for module in (dying_programs, dying_tools, shortages, crowds, soak)
     for name, scenario in module.SCENARIOS.items()
 }
+if "WEFT_SANITIZED" in os.environ:
+    # A sanitizer needs descriptors and terabytes of its own, and keeps what is freed.
+    del SCENARIOS["descriptors"], SCENARIOS["memory"], SCENARIOS["soak"]
 
 
 def parse_arguments():

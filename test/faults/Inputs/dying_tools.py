@@ -31,6 +31,7 @@ def interrupt_repair(trace, tally, random):
     call = random.choice(CHANGES)
     kill = f"inject={call}:signal=KILL:when={random.choice([1, 1, 2, 3])}"
     strace = ["strace", "-o", "/dev/null", "-e", f"trace={call}", "-e", kill]
+    strace += ["-E", "LSAN_OPTIONS=detect_leaks=0"]  # LeakSanitizer cannot work under it.
     done = run(*strace, "tracectl", "repair", trace, status=None)
     tally.count("repairs interrupted", done.returncode != 0)
 

@@ -86,6 +86,7 @@ class Machines(unittest.TestCase):
     def test_buffers_are_reserved_where_memory_is_not_overcommitted(self):
         self.assert_whole(self.record_with(OVERCOMMIT, 2)[1])
         no_room = ["strace", "-o", "/dev/null", "-e", "inject=fallocate:error=ENOSPC"]
+        no_room += ["-E", "LSAN_OPTIONS=detect_leaks=0"]  # LeakSanitizer cannot work under it.
         errors, trace = self.record_with(OVERCOMMIT, 2, prefix=no_room)
         self.assertIn("vm.overcommit_memory=2", errors)
         self.assertEqual(trace.events, [])
