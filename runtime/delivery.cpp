@@ -18,7 +18,7 @@ constexpr uintptr_t kMaxJumpDistance = 1 << 16;
 
 struct LockedPort : Port {
   static bool Try(const ring::Change& change) {
-    return abi::LoadRelaxed(weft_process.stamp) != 0 && ring::ApplyExclusively(change);
+    return ring::ApplyExclusively(change, weft_process.stamp);
   }
 };
 

@@ -155,6 +155,8 @@ extern "C" void weft_record(const abi::Module* module, abi::Flag* flag, uintptr_
     if (verdict == Verdict::kTake) [[likely]] {
       RecordInSlot(hit, capture, *view, slot);
     } else if (verdict == Verdict::kUndecided) {
+      // A signal handler has forked meanwhile, and the parent has the event.
+      if (hit.tid != 0 && abi::LoadRelaxed(weft_process.stamp) == 0) return;
       abi::AddRelaxed(slot.unplaced_lost, 1);
     }
   }

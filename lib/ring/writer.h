@@ -92,17 +92,24 @@ template <typename Port>
              : Outcome::kAgain;
 }
 
-// Makes a change in a ring that the caller has to itself.
-inline bool ApplyExclusively(const Change& change) {
+// Makes a change in a ring that the caller has to itself, unless `stamp` is 0, as in a forked
+// child. A handler that forks after that check leaves two processes here. Both then make the same
+// change, and only the first to finish stores the word.
+inline bool ApplyExclusively(const Change& change, const uint32_t& stamp = 1) {
   if (abi::LoadRelaxed(change.header->commit) != change.commit ||
       abi::LoadRelaxed(change.header->gate) != change.gate) {
     return false;
   }
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+  if (abi::LoadRelaxed(stamp) == 0) return false;
   for (uint64_t i = 0; i < change.size; i += 8) {
     __builtin_memcpy(static_cast<char*>(change.to) + i, static_cast<const char*>(change.from) + i,
                      8);
   }
-  abi::StoreRelease(*change.word, change.value);  // Pairs with the loads in Reader.
+  uint64_t old = change.word == &change.header->commit ? change.commit : change.gate;
+  // Release: pairs with the loads in Reader.
+  __atomic_compare_exchange_n(&reinterpret_cast<abi::Aligned<uint64_t>*>(change.word)->value, &old,
+                              change.value, false, __ATOMIC_RELEASE, __ATOMIC_RELAXED);
   return true;
 }
 

@@ -17,6 +17,7 @@ class OddHosts(unittest.TestCase):
             done, trace = trace_of("fork-in-handler", "work:entry", env=environment)
             pid, count = map(int, done.stdout.split())
             self.assertEqual(trace.values("app:work:entry", "n", pid), list(range(count)))
+            self.assertEqual(trace.lost, 0)
 
     def test_a_handler_jumps_out_of_an_event(self):
         for environment in (os.environ, WITHOUT_RSEQ):
