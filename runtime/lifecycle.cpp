@@ -37,7 +37,7 @@ namespace {
 // Makes a file for this process and moves the modules into it. Needs a ScopedSetup.
 bool MoveToNewFile(uint32_t traits) {
   const long pid = Syscall(SYS_getpid);
-  abi::Control* control = Failed(pid) ? nullptr : CreateSharedFile();
+  abi::Control* control = Failed(pid) ? nullptr : CreateSharedFile(UsedControlSize());
   if (control == nullptr) return false;
   const abi::Control* previous = weft_image.control;
   weft_image.control = control;

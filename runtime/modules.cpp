@@ -63,7 +63,8 @@ void Publish(uint32_t index, uint64_t schema_key) {
   entry.flags_address = Address(&module);  // Enough to name the file of a module that stays off.
 
   if (known.state == abi::ModuleState::kLoaded) {
-    const uint64_t offset = ShareRange(module.flags_begin, known.flags_size);
+    const uint64_t offset = ShareRange(module.flags_begin, known.flags_size,
+                                       Address(module.flags_end) - Address(module.flags_begin));
     if (offset == 0) {
       Unshare(known);
       known.state = abi::ModuleState::kNoRoom;
@@ -92,6 +93,10 @@ KnownModule* Find(const abi::Module* module) {
 
 }  // namespace
 
+uint64_t UsedControlSize() {
+  return offsetof(abi::Control, modules) + g_module_count * sizeof(abi::ModuleEntry);
+}
+
 bool AddModule(abi::Module& module) {
   if (Find(&module) != nullptr) return false;
   const abi::ModuleState state = Check(module);
@@ -100,7 +105,10 @@ bool AddModule(abi::Module& module) {
   const uint64_t ids = (flag_count + abi::kIdsPerPage - 1) & -uint64_t{abi::kIdsPerPage};
 
   KnownModule* known = Find(nullptr);
-  if (g_next_id + ids > abi::kMaxIds || (known == nullptr && g_module_count == abi::kMaxModules)) {
+  const bool has_entry =
+      known != nullptr || (g_module_count < abi::kMaxModules &&
+                           ReserveControl(UsedControlSize() + sizeof(abi::ModuleEntry)));
+  if (g_next_id + ids > abi::kMaxIds || !has_entry) {
     abi::AddRelaxed(weft_image.control->modules_left_out, 1);
     return false;
   }

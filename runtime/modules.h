@@ -5,6 +5,9 @@
 
 namespace weft::runtime {
 
+// How much of the control page there is, up to the end of its table of modules.
+uint64_t UsedControlSize();
+
 // Gives the module its ids, and shares its flags. False if it is known already.
 bool AddModule(abi::Module& module);
 void RemoveModule(abi::Module& module);

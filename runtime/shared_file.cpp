@@ -77,11 +77,11 @@ long OpenMemfd() {
   return result != -ENOSPC && result != -ENOMEM;
 }
 
-abi::Control* MapNewFile(int fd) {
+abi::Control* MapNewFile(int fd, uint64_t used) {
   struct stat status;
   const uint64_t size = GrowFile(fd, kControlRange + kMappingUnit);
   if (size == 0 || Failed(Syscall(SYS_fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL)) ||
-      Failed(Syscall(SYS_fstat, fd, &status)) || !Reserve(fd, 0, abi::kPageSize)) {
+      Failed(Syscall(SYS_fstat, fd, &status)) || !Reserve(fd, 0, used)) {
     return nullptr;
   }
   const long address = Syscall(SYS_mmap, nullptr, kControlRange + kMappingUnit,
@@ -120,10 +120,10 @@ long Extend(uint64_t kept_end, uint64_t end) {
 
 }  // namespace
 
-abi::Control* CreateSharedFile() {
+abi::Control* CreateSharedFile(uint64_t used) {
   const long fd = OpenMemfd();
   if (Failed(fd)) return nullptr;
-  abi::Control* control = MapNewFile(static_cast<int>(fd));
+  abi::Control* control = MapNewFile(static_cast<int>(fd), used);
   if (control == nullptr) Syscall(SYS_close, fd);
   return control;
 }
@@ -150,7 +150,12 @@ int SharedFileDescriptor() {
   return ours ? g_file.fd : -1;
 }
 
-uint64_t ShareRange(void* address, uint64_t size) {
+bool ReserveControl(uint64_t used) {
+  const int fd = used > abi::kPageSize ? SharedFileDescriptor() : -1;
+  return fd < 0 || Reserve(fd, 0, used);
+}
+
+uint64_t ShareRange(void* address, uint64_t size, uint64_t used) {
   abi::Control& control = *weft_image.control;
   const uint64_t offset = abi::AddRelaxed(control.cursor, size);
   const int fd = SharedFileDescriptor();
@@ -160,7 +165,7 @@ uint64_t ShareRange(void* address, uint64_t size) {
     abi::StoreRelease(control.file_size, file_size);
   }
   if (fd >= 0) {
-    const bool mapped = Reserve(fd, offset, size) &&
+    const bool mapped = Reserve(fd, offset, used) &&
                         !Failed(Syscall(SYS_mmap, address, size, PROT_READ | PROT_WRITE,
                                         MAP_SHARED | MAP_FIXED, fd, offset));
     return mapped ? offset : 0;

@@ -10,7 +10,9 @@
 namespace weft::runtime {
 
 // Makes a new file and maps its control page, in place of any earlier one. Null on failure.
-abi::Control* CreateSharedFile();
+// `used`, here and below, is how many of the first bytes must be sure of memory.
+abi::Control* CreateSharedFile(uint64_t used);
+bool ReserveControl(uint64_t used);
 
 // In a forked child: lets go of the parent's file.
 void LeaveParentsFile();
@@ -19,7 +21,7 @@ void LeaveParentsFile();
 int SharedFileDescriptor();
 
 // Maps a new range of the file over `size` bytes at `address`. Returns its offset, or 0.
-uint64_t ShareRange(void* address, uint64_t size);
+uint64_t ShareRange(void* address, uint64_t size, uint64_t used);
 // Gives a range's memory back.
 void DiscardRange(uint64_t offset, uint64_t size);
 
