@@ -122,8 +122,12 @@ void LinkCloser::Close(Link link) {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [this] { return waiting_.size() < kMaxWaiting; });
   std::ranges::move(link.descriptors, std::back_inserter(waiting_));
-  while (threads_.size() < std::min(kMaxClosingThreads, waiting_.size() + closing_))
-    threads_.emplace_back(&LinkCloser::Work, this);
+  try {
+    while (threads_.size() < std::min(kMaxClosingThreads, waiting_.size() + closing_))
+      threads_.emplace_back(&LinkCloser::Work, this);
+  } catch (const std::system_error&) {
+    if (threads_.empty()) waiting_.clear();  // So this one closes them.
+  }
   changed_.notify_all();
 }
 

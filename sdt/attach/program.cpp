@@ -139,14 +139,15 @@ Result<std::unique_ptr<Program>> Program::Start(WeftSettings settings, uint64_t 
   settings.hold_bytes = blocks ? ring_size / 2 : 0;
   settings.clock_offset = recording::MonotonicOffset("self");
   program->settings_ = settings;
-  std::future<Result<ScopedFd>> ring =
-      std::async(kIfPossibleInThread, MakeMap, "ring", 0, ring_size);
+  const auto ring = std::make_shared<std::future<Result<ScopedFd>>>(
+      std::async(kIfPossibleInThread, MakeMap, "ring", 0, ring_size));
   WEFT_TRY(program->MakeTable(program->sites_, "sites", sizeof(WeftSite), kMaxSites));
   WEFT_TRY(program->MakeTable(program->entries_, "entries", sizeof(WeftEntry), kMaxEntries));
   WEFT_TRY(program->MakeTable(program->slots_, "slots", sizeof(WeftSlot), kMaxSlots));
   WEFT_TRY(program->MakeTable(program->controls_, "controls", sizeof(uint64_t), kControlCount));
-  program->loading_ =
-      std::async(kIfPossibleInThread, &Program::LoadProbes, program.get(), std::move(ring));
+  // Const, since libstdc++ would move from it before it finds that no thread can be made.
+  const auto load = [self = program.get(), ring] { return self->LoadProbes(std::move(*ring)); };
+  program->loading_ = std::async(kIfPossibleInThread, load);
   return program;
 }
 

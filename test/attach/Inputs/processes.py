@@ -43,6 +43,13 @@ class Commands(unittest.TestCase):
         entry, leaving = Trace("t").events
         self.assertTrue(0 < entry["time"] < leaving["time"] < 300e9, entry)
 
+    def test_a_recorder_that_can_start_no_thread(self):
+        shutil.rmtree("t", ignore_errors=True)
+        no_threads = ["strace", "-o", "/dev/null", "-e", "inject=clone3:error=EAGAIN"]
+        no_threads += ["-E", "LSAN_OPTIONS=detect_leaks=0"]  # LeakSanitizer cannot work under it.
+        run(*no_threads, "tracectl", "record", "-o", "t", *TICK, "./puppet", input="tick 1\n")
+        self.assertEqual(Trace("t").values("puppet:tick:return", "retval"), [0])
+
     def test_from_the_start_with_children_and_exec(self):
         script = "fork 1\nvfork 2\nexec ./puppet\ntick 1\nthread-exec ./puppet\ntick 1\nexit 3\n"
         environment = {**os.environ, "PUPPET_EARLY": "1"}
