@@ -30,7 +30,8 @@ file(CONFIGURE OUTPUT system_call_names.inc CONTENT "${names}\n")
 
 weft_add_library(attach
   SOURCES
-    checkup.cpp child_gate.cpp event_writer.cpp kernel_features.cpp kernel_symbols.cpp links.cpp probe_source.cpp
-    probe_spec.cpp program.cpp recorded_probes.cpp site_catalog.cpp system_calls.cpp ${programs}
+    checkup.cpp child_gate.cpp event_writer.cpp kernel_features.cpp kernel_symbols.cpp links.cpp
+    probe_source.cpp probe_spec.cpp program.cpp recorded_probes.cpp request_list.cpp
+    site_catalog.cpp system_calls.cpp ${programs}
   DEPS weft_filter weft_functions PkgConfig::libbpf Threads::Threads)
 target_include_directories(weft_attach PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

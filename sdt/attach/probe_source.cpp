@@ -4,7 +4,6 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "abi/shared_word.h"
 #include "recording/clock_map.h"
@@ -14,7 +13,6 @@ namespace weft::attach {
 namespace {
 
 using Origin = ProcessInfo::Origin;
-using sdt::MappedRange;
 
 // Draining more at one go than this means that the ring is busy.
 constexpr uint64_t kBusyBytes = 256 << 10;
@@ -42,21 +40,6 @@ bool HasExited(const ScopedFd& exit) {
   return !exit || poll(&watched, 1, 0) > 0;
 }
 
-bool IsFileOf(const ProbeSet& set, const MappedRange& file) {
-  return file.path == set.path ||
-         file.inode == functions::FileStamp::Of(set.binary->OpenPath()).inode;
-}
-
-// Whether the kernel would now raise the set's semaphores where the process reads them.
-bool CanRaiseSemaphores(const ProbeSet& set, pid_t pid) {
-  if (set.shadowed_semaphore == 0 || pid == 0) return true;
-  return std::ranges::count_if(ReadMaps(pid), [&](const MappedRange& file) {
-           return file.is_writable &&
-                  set.shadowed_semaphore - file.offset < file.end - file.begin &&
-                  IsFileOf(set, file);
-         }) == 1;
-}
-
 }  // namespace
 
 ProbeSource::ProbeSource(SourceOptions options, std::unique_ptr<Program> program)
@@ -64,6 +47,7 @@ ProbeSource::ProbeSource(SourceOptions options, std::unique_ptr<Program> program
       settings_(SettingsFor(options_)),
       program_(std::move(program)),
       sites_(*program_, options_.deref, options_.callee_provider),
+      requests_(sites_, options_.on_notice),
       system_calls_(*program_, sites_) {
   SetNamespace(program_->slot(0), getpid());
   program_->slot(0).pid = getpid();
@@ -83,64 +67,28 @@ Result<std::unique_ptr<ProbeSource>> ProbeSource::Create(
   return source;
 }
 
-Result<> ProbeSource::Plan(Entry& entry, FoundFile file) {
-  std::vector<std::string> remarks;
-  WEFT_TRY_VALUE(set, sites_.Plan(entry.request, std::move(file), remarks));
-  if (!set) return {};
-  has_selected_probes_ |= !set->probes.empty() && !entry.request.is_hold;
-  for (const std::string& remark : remarks) {
-    if (!set->probes.empty()) Notice(remark);
-  }
-  // First, so that they are linked before anything is seen to jump to them.
-  if (!set->callees.empty()) WEFT_TRY(PlanCallees(entry, *set->binary, set->callees));
-  entry.sets.push_back(set);
-  if (set->shadowed_semaphore == 0) return {};
-  WEFT_TRY_VALUE(hold, sites_.PlanRelocationHold(*set));
-  entry.sets.push_back(std::move(hold));
-  return {};
-}
-
-Result<> ProbeSource::PlanCallees(Entry& entry, const functions::Binary& binary,
-                                  std::vector<uint32_t> keys) {
-  WEFT_TRY_VALUE(set, sites_.PlanCallees(entry.request, binary, std::move(keys)));
-  if (!set->probes.empty()) entry.sets.push_back(std::move(set));
-  return {};
-}
-
 void ProbeSource::FollowNewCallees() {
   for (const auto& [number, key] : writer_->TakeNewCallees()) {
     const SiteInfo& site = *sites_.Find(number);
-    const auto entry = FindEntry(site.request);
-    if (entry == entries_.end() || site.file->binary().IsRewritten()) continue;
-    Result<> followed = PlanCallees(*entry, site.file->binary(), {key});
+    RequestList::Entry* entry = requests_.Find(site.request);
+    if (entry == nullptr || site.file->binary().IsRewritten()) continue;
+    Result<> followed = requests_.PlanCallees(*entry, site.file->binary(), {key});
     if (followed) followed = LinkAll();
     if (!followed) Notice("a tail call is not followed: " + followed.error().message);
   }
-}
-
-std::list<ProbeSource::Entry>::iterator ProbeSource::FindEntry(const Request* request) {
-  return std::ranges::find(entries_, request, [](const Entry& one) { return &one.request; });
 }
 
 Result<const Request*> ProbeSource::Add(Request request, pid_t pid) {
   for (const EventRule& rule : request.rules) {
     if (rule.filter.find("pthread_id") != std::string::npos) program_->NeedThreadPointer();
   }
-  Entry& entry = entries_.emplace_back(Entry{std::move(request)});
+  RequestList::Entry& entry = requests_.Add(std::move(request));
+  if (entry.request.is_hold) return &entry.request;
   const Result<> added = [&]() -> Result<> {
-    if (entry.request.is_hold) return {};
-    WEFT_TRY_VALUE(file, FindFile(entry.request.spec, pid));
-    if (file && file->root.empty()) {
-      std::error_code ignored;
-      const ProbeSpec& spec = entry.request.spec;
-      entry.path = spec.has_short_name() ? file->path
-                                         : std::filesystem::absolute(spec.file, ignored).string();
-      entry.stamp = functions::FileStamp::Of(entry.path);
-    }
-    if (file) WEFT_TRY(Plan(entry, std::move(*file)));
+    WEFT_TRY(requests_.PlanFor(entry, pid));
     for (auto& [watched, process] : watched_) {
       process.seen_files.clear();
-      FindLibraries(process, true);
+      requests_.PlanLibraries(process.pid, process.seen_files, true);
     }
     return LinkAll();
   }();
@@ -159,47 +107,25 @@ void ProbeSource::Unlink(const ProbeSet& set) {
 // The kernel keeps a probe by inode and offset. So a file that is built again has none, and one
 // that is overwritten has them in the middle of other instructions.
 void ProbeSource::FollowFiles(bool is_held) {
-  for (Entry& entry : entries_) {
-    std::string written;
-    std::erase_if(entry.sets, [&](const std::shared_ptr<ProbeSet>& set) {
-      if (!set->binary->IsRewritten()) return false;
-      Unlink(*set);
-      written = set->path;
-      return true;
-    });
-    if (written.empty()) continue;
+  std::set<std::string> written;
+  for (const std::shared_ptr<ProbeSet>& set : requests_.TakeRewritten()) {
+    Unlink(*set);
+    written.insert(set->path);
+  }
+  if (!written.empty()) {
     for (auto& [pid, process] : watched_) process.seen_files.clear();
     closer_.Wait();
-    Notice(fmt::format("{} has been written to, so its old probes are removed", written));
   }
-  for (Entry& entry : entries_) {
-    if (entry.path.empty()) continue;
-    const auto stamp = functions::FileStamp::Of(entry.path);
-    // Unless it may be about to run, it is given time to be written to its end.
-    const bool is_settled = std::exchange(entry.next_stamp, stamp) == stamp || is_held;
-    if (stamp == entry.stamp || stamp.size == 0 || !is_settled) continue;
-    entry.stamp = stamp;
-    const size_t before = entry.sets.size();
-    const Result<> followed = [&]() -> Result<> {
-      WEFT_TRY_VALUE(file, FindFile({entry.path}, 0));
-      if (file) WEFT_TRY(Plan(entry, std::move(*file)));
-      return LinkAll();
-    }();
-    if (!followed) {
-      Notice(fmt::format("the new {} is not probed: {}", entry.path, followed.error().message));
-    } else if (!is_held && entry.sets.size() != before) {
-      Notice(fmt::format("the new {} is probed, from a moment after it was made", entry.path));
-    }
-  }
+  for (const std::string& path : written)
+    Notice(fmt::format("{} has been written to, so its old probes are removed", path));
+  requests_.PlanNewBuilds(is_held, [this] { return LinkAll(); });
 }
 
 void ProbeSource::Remove(const Request* request) {
-  const auto entry = FindEntry(request);
-  for (const std::shared_ptr<ProbeSet>& set : entry->sets) Unlink(*set);
+  for (const std::shared_ptr<ProbeSet>& set : requests_.Find(request)->sets) Unlink(*set);
   closer_.Wait();
   if (writer_) Drain(true);
-  sites_.Forget(*request);
-  entries_.erase(entry);
+  requests_.Remove(request);
 }
 
 void ProbeSource::Start(Declarations& declarations) {
@@ -216,7 +142,7 @@ Result<> ProbeSource::LinkAll() {
 }
 
 Result<> ProbeSource::LinkAll(Process& process) {
-  for (const Entry& entry : entries_) {
+  for (const RequestList::Entry& entry : requests_.entries()) {
     for (const std::shared_ptr<ProbeSet>& set : entry.sets) {
       if (process.links.contains(set.get()) || !CanRaiseSemaphores(*set, process.pid)) continue;
       if (process.pid == 0 && set->shadowed_semaphore != 0)
@@ -244,30 +170,6 @@ Result<> ProbeSource::LinkAll(Process& process) {
   return {};
 }
 
-void ProbeSource::FindLibraries(Process& process, bool is_held) {
-  if (std::ranges::none_of(entries_,
-                           [](const Entry& entry) { return entry.request.spec.has_short_name(); }))
-    return;
-  for (const MappedRange& mapped : ReadMappedFiles(process.pid)) {
-    if (!process.seen_files.emplace(mapped.inode, mapped.path).second) continue;
-    for (Entry& entry : entries_) {
-      const ProbeSpec& spec = entry.request.spec;
-      const bool is_loader = mapped.path.substr(mapped.path.rfind('/')).starts_with("/ld-");
-      if (entry.request.is_hold ? !is_loader : !spec.has_short_name() || !spec.Names(mapped.path))
-        continue;
-      std::optional<FoundFile> file = OpenMappedFile(process.pid, mapped);
-      const size_t before = entry.sets.size();
-      if (const Result<> planned = file ? Plan(entry, std::move(*file)) : Result<>(); !planned)
-        Notice(planned.error().message);
-      if (!is_held && entry.sets.size() != before)
-        Notice(
-            fmt::format("{} was probed a moment after it was loaded, so its first calls may be "
-                        "missing; name it by its path to avoid that",
-                        mapped.path));
-    }
-  }
-}
-
 Result<> ProbeSource::Watch(pid_t pid, Origin origin, bool is_gated) {
   const Result<recording::ProcessStatus> status = recording::ReadStatus(pid);
   if (!status) return tl::unexpected(Error{"it has exited", ESRCH});
@@ -290,7 +192,7 @@ Result<> ProbeSource::Watch(pid_t pid, Origin origin, bool is_gated) {
   if (!is_gated) Ungate(pid);
   program_->Track(pid, slot);
   // A child from fork() has what its parent had.
-  if (origin != Origin::kFork) FindLibraries(process, true);
+  if (origin != Origin::kFork) requests_.PlanLibraries(process.pid, process.seen_files, true);
   Result<> linked = LinkAll(process);
   if (!linked && linked.error().system_code == ESRCH) linked.error().message = "it has exited";
   if (!linked) Unwatch(pid);
@@ -334,7 +236,7 @@ void ProbeSource::OnLibraries(pid_t pid, bool is_held) {
   const auto found = watched_.find(pid);
   if (found == watched_.end()) return;
   Process& process = found->second;
-  FindLibraries(process, is_held);
+  requests_.PlanLibraries(process.pid, process.seen_files, is_held);
   if (process.image.stacks && !process.exec) process.image.stacks->Refresh();
   if (const Result<> linked = LinkAll(process); !linked && linked.error().system_code != ESRCH)
     Notice(fmt::format("{} ({}): {}", process.image.info.name, pid, linked.error().message));
@@ -504,29 +406,6 @@ std::vector<pid_t> ProbeSource::Watched() const {
   pids.reserve(watched_.size());
   for (const auto& [pid, process] : watched_) pids.push_back(pid);
   return pids;
-}
-
-std::vector<std::string> ProbeSource::FilesNotMappedBy(pid_t pid) const {
-  const std::vector<MappedRange> mapped = ReadMappedFiles(pid);
-  std::set<std::string> paths;
-  for (const Entry& entry : entries_) {
-    const auto is_mapped = [&](const std::shared_ptr<ProbeSet>& set) {
-      return std::ranges::any_of(mapped,
-                                 [&](const MappedRange& file) { return IsFileOf(*set, file); });
-    };
-    if (!entry.sets.empty() && std::ranges::none_of(entry.sets, is_mapped))
-      paths.insert(entry.sets[0]->path);
-  }
-  return {paths.begin(), paths.end()};
-}
-
-std::vector<std::string> ProbeSource::UnfoundFiles() const {
-  std::vector<std::string> names;
-  for (const Entry& entry : entries_) {
-    if (entry.sets.empty() && entry.path.empty() && !entry.request.is_hold)
-      names.push_back(entry.request.spec.file);
-  }
-  return names;
 }
 
 std::vector<EventClass> ProbeSource::Classes(bool with_fields) const {

@@ -1,10 +1,9 @@
-// Attached probes as a source of events: which requests there are, which processes they are linked
-// to, and the draining of the ring.
+// Attached probes as a source of events: which processes the requests are linked to, and the
+// draining of the ring.
 #pragma once
 
-#include <list>
-
 #include "attach/event_writer.h"
+#include "attach/request_list.h"
 #include "attach/system_calls.h"
 #include "recording/proc_files.h"
 #include "schema/event_source.h"
@@ -49,23 +48,17 @@ class ProbeSource final : public EventSource {
   std::vector<pid_t> Watched() const;
   size_t process_count() const { return watched_.size() + found_.size(); }
   // The specs whose file has not been found so far.
-  std::vector<std::string> UnfoundFiles() const;
-  std::vector<std::string> FilesNotMappedBy(pid_t pid) const;
-  bool has_selected_probes() const { return has_selected_probes_; }
+  std::vector<std::string> UnfoundFiles() const { return requests_.UnfoundFiles(); }
+  std::vector<std::string> FilesNotMappedBy(pid_t pid) const {
+    return requests_.FilesNotMappedBy(pid);
+  }
+  bool has_selected_probes() const { return requests_.has_selected_probes(); }
   // Of all that is planned, without fields unless asked for.
   std::vector<EventClass> Classes(bool with_fields) const;
   const Program& program() const { return *program_; }
   const EventWriter& writer() const { return *writer_; }
 
  private:
-  struct Entry {
-    Request request;
-    std::vector<std::shared_ptr<ProbeSet>> sets;
-    // Where a new build of its file would appear, and what is there. Empty if that is unknown.
-    std::string path;
-    functions::FileStamp stamp;
-    functions::FileStamp next_stamp;
-  };
   struct Process {
     pid_t pid = 0;  // 0 for all.
     uint32_t slot = 0;
@@ -78,18 +71,14 @@ class ProbeSource final : public EventSource {
     bool had_threads = false;
     uint64_t reported_loss = 0;
     uint64_t checked_time = 0;
-    std::set<std::pair<ino_t, std::string>> seen_files;
+    RequestList::SeenFiles seen_files;
   };
 
   ProbeSource(SourceOptions options, std::unique_ptr<Program> program);
 
-  Result<> Plan(Entry& entry, FoundFile file);
-  Result<> PlanCallees(Entry& entry, const functions::Binary& binary, std::vector<uint32_t> keys);
   void FollowNewCallees();
-  std::list<Entry>::iterator FindEntry(const Request* request);
   Result<> LinkAll();
   Result<> LinkAll(Process& process);
-  void FindLibraries(Process& process, bool is_held);
   void Unlink(const ProbeSet& set);
   void FollowFiles(bool is_held);
   void CloseLinks(Process& process);
@@ -108,8 +97,7 @@ class ProbeSource final : public EventSource {
   SiteCatalog sites_;
   std::optional<EventWriter> writer_;
   LinkCloser closer_;
-  std::list<Entry> entries_;
-  bool has_selected_probes_ = false;
+  RequestList requests_;
   uint64_t drained_ = 0;
 
   std::map<pid_t, Process> watched_;
