@@ -13,6 +13,8 @@ using isa::Instruction;
 constexpr uint64_t kMaxFunctionSize = uint64_t{4} << 20;
 constexpr size_t kMaxParts = 64;
 constexpr size_t kMaxRun = 160;
+// Assembly nests a few functions in another. Without a limit, all could overlap all.
+constexpr size_t kMaxInnerFunctions = 64;
 
 bool Jumps(const Instruction& one) { return one.flow == Flow::kJump || one.flow == Flow::kBranch; }
 bool GoesOn(const Instruction& one) {
@@ -27,10 +29,23 @@ std::optional<Instruction> DecodeIn(const Binary& binary, Range range, uint64_t 
   return isa::Decode(code.first(std::min<uint64_t>(code.size(), range.end - address)), address);
 }
 
+bool HoldsTooManyFunctions(const Binary& binary, Range range) {
+  const std::vector<Symbol>& all = binary.functions();
+  uint64_t address = range.begin;
+  for (size_t count = 0; count <= kMaxInnerFunctions; ++count) {
+    const auto next = std::ranges::upper_bound(all, address, {}, &Symbol::address);
+    if (next == all.end() || next->address >= range.end) return false;
+    address = next->address;
+  }
+  return true;
+}
+
 }  // namespace
 
 Result<CodeMap> CodeMap::Read(Binary& binary, Range range) {
   if (range.end - range.begin > kMaxFunctionSize) return Fail("it is larger than 4 MiB");
+  if (HoldsTooManyFunctions(binary, range))
+    return Fail("more than {} other functions start inside it", kMaxInnerFunctions);
   CodeMap map;
   map.binary_ = &binary;
   map.ranges_ = {range};

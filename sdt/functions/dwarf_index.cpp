@@ -9,6 +9,9 @@ namespace {
 
 constexpr size_t kNoScope = SIZE_MAX;
 constexpr int kMaxDepth = 200;
+// Any number of entries can share one list of ranges, so the size of the file does not bound these.
+constexpr size_t kMaxFunctionRanges = 64;
+constexpr size_t kSpareUnitRanges = 1 << 20;
 
 // Reading so much takes some tens of milliseconds.
 constexpr uint64_t kSmallInformation = 2 << 20;
@@ -23,10 +26,13 @@ std::pair<std::string_view, uint64_t> Identity(const Die& declaration) {
   return {declaration.name(), is_shared_name ? 0 : declaration.Number(DW_AT_decl_line).value_or(0)};
 }
 
+// Takes those that it reads from `allowance`.
 template <typename Visit>
-void ForEachRange(const Die& die, Visit visit) {
+void ForEachRange(const Die& die, size_t& allowance, Visit visit) {
   Dwarf_Addr base = 0, begin = 0, end = 0;
-  for (ptrdiff_t next = 0; (next = dwarf_ranges(die.raw(), next, &base, &begin, &end)) > 0;) {
+  for (ptrdiff_t next = 0;
+       allowance > 0 && (next = dwarf_ranges(die.raw(), next, &base, &begin, &end)) > 0;
+       --allowance) {
     // Code that the linker has dropped is at 0 or 1, or at the very top.
     if (begin > 1 && begin < end) visit(begin, end);
   }
@@ -58,6 +64,7 @@ DwarfIndex::DwarfIndex(Binary& binary) : binary_(binary) {
        dwarf_nextcu(dwarf, size, &next, nullptr, nullptr, nullptr, nullptr) == 0;)
     size = next;
   size_t split_units = 0;
+  size_t allowance = kSpareUnitRanges + size / 8 + binary.functions().size();
   for (Dwarf* file : {dwarf, dwarf_getalt(dwarf)}) {
     Dwarf_CU* unit = nullptr;
     Dwarf_Die root;
@@ -67,7 +74,7 @@ DwarfIndex::DwarfIndex(Binary& binary) : binary_(binary) {
       split_units += type == DW_UT_skeleton ? 1 : 0;
       units_.push_back(unit);
       if (root.addr == nullptr) continue;
-      ForEachRange(Die(root), [&](uint64_t begin, uint64_t end) {
+      ForEachRange(Die(root), allowance, [&](uint64_t begin, uint64_t end) {
         ranges_.push_back({begin, end, unit, units_.size()});
       });
     }
@@ -104,7 +111,9 @@ const void* DwarfIndex::Walk(const Die& parent, size_t scope, int depth, Content
     contents.has_types |= tag == DW_TAG_base_type || tag == DW_TAG_pointer_type ||
                           tag == DW_TAG_formal_parameter || tag == DW_TAG_imported_unit;
     if (tag == DW_TAG_subprogram && (die.HasOwn(DW_AT_low_pc) || die.HasOwn(DW_AT_ranges))) {
-      ForEachRange(die, [&](uint64_t begin, uint64_t) { contents.functions.emplace(begin, die); });
+      size_t allowance = kMaxFunctionRanges;
+      ForEachRange(die, allowance,
+                   [&](uint64_t begin, uint64_t) { contents.functions.emplace(begin, die); });
     } else if (tag == DW_TAG_inlined_subroutine) {
       const Die inlined = Declaration(die);
       ++contents.inlined.try_emplace(inlined.id(), inlined, 0).first->second.second;

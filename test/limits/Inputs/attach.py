@@ -68,6 +68,15 @@ class Binaries(unittest.TestCase):
         self.assertTrue(found["fits"]["can_probe"])
         self.assertIn("larger than 4 MiB", found["past"]["why_not"])
 
+    def test_functions_that_overlap(self):
+        count = 50000
+        text = ".text\n" + "".join(f".type f{i}, @function\nf{i}: nop\n" for i in range(count))
+        text += "ret\n" + "".join(f".size f{i}, .-f{i}\n" for i in range(count))
+        found = listed(library("nested.s", text))
+        self.assertTrue(found[f"f{count - 65}"]["can_probe"])
+        for name in ("f0", f"f{count - 66}"):
+            self.assertIn("more than 64 other functions", found[name]["why_not"])
+
     def test_program_headers(self):
         image = bytearray(Path(library("small.s", function("f", "ret"))).read_bytes())
         for count in (1171, 65000):
@@ -132,6 +141,16 @@ class Types(unittest.TestCase):
             with self.subTest(shape):
                 found = listed(library("types.s", dwarf_of_f(types)))["f"]
                 self.assertEqual([field["name"] for field in found["fields"]], ["arg1"])
+
+    def test_a_list_of_ranges_that_many_share(self):
+        unit = ".long 9f - 8f\n8: .short 4\n.long shared\n.byte 8, 1\n.long 0\n{}.byte 0\n9:\n"
+        text = dwarf_of_f("first: .byte 6, 1, 0")
+        text += unit.format(".rept 10000\n.byte 2\n.long 0\n.endr\n") + unit.format("") * 20000
+        text += '.section .debug_abbrev, ""\n'
+        text += "shared: .byte 1, 0x11, 1, 0x55, 0x17, 0, 0, 2, 0x2e, 0, 0x55, 0x17, 0, 0, 0\n"
+        text += '.section .debug_ranges, ""\n.quad -1, 0\n.rept 50000\n.quad f + 8, f + 9\n.endr\n'
+        found = listed(library("ranges.s", text + ".quad 0, 0\n"))["f"]
+        self.assertEqual([field["name"] for field in found["fields"]], ["arg1"])
 
 
 class Sdt(unittest.TestCase):
