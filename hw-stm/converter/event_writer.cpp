@@ -18,6 +18,7 @@ namespace {
 constexpr size_t kPacketSize = 128 << 10;
 constexpr size_t kPassSize = 4 << 20;
 constexpr size_t kMaxNotices = 100;
+constexpr int kNearModules = 32;
 
 // Call stacks are never sent.
 ContextSet ContextsOf(uint32_t capture) {
@@ -78,11 +79,37 @@ EventWriter::Schema* EventWriter::SchemaOf(uint64_t key) {
   return known->second ? &*known->second : nullptr;
 }
 
+void EventWriter::AddModule(Image& image, uint32_t first_id, uint64_t schema,
+                            uint64_t flags_address) {
+  const auto [module, is_new] =
+      image.modules.try_emplace(first_id, Module{schema, flags_address, SchemaOf(schema)});
+  if (!is_new || module->second.schema == nullptr) return;
+  uint32_t& latest = image.by_address[{flags_address, schema}];
+  latest = std::max(latest, first_id);
+}
+
+// A module's flags are beside its code, so only modules that were unloaded can lie between. Of
+// those that have a function there, the latest is taken.
+uint32_t EventWriter::KeyOfFunction(const Image& image, uint64_t address) {
+  const auto above = image.by_address.lower_bound({address, 0});
+  auto first = above, last = above;
+  std::ranges::advance(first, -kNearModules, image.by_address.begin());
+  std::ranges::advance(last, kNearModules, image.by_address.end());
+  std::pair<uint32_t, uint32_t> best;  // A first id, and a key.
+  for (; first != last; ++first) {
+    const Module& module = image.modules.at(first->second);
+    const uint32_t key = recording::SymbolKeyAt(
+        module.schema->entries, static_cast<int64_t>(address - module.flags_address));
+    if (key != 0) best = std::max(best, {first->second, key});
+  }
+  return best.second;
+}
+
 EventWriter::Image& EventWriter::ImageOf(uint64_t key) {
   const auto [image, is_new] = images_.try_emplace(key);
   if (const auto note = notes_.processes.find(key); is_new && note != notes_.processes.end()) {
     for (const auto& [schema, flags_address, first_id] : note->second.modules)
-      image->second.modules[first_id] = {schema, flags_address, SchemaOf(schema)};
+      AddModule(image->second, first_id, schema, flags_address);
   }
   return image->second;
 }
@@ -115,9 +142,7 @@ EventWriter::Image& EventWriter::Declare(uint64_t key, int32_t pid, uint64_t tim
 }
 
 void EventWriter::OnModule(const abi::stm::ModuleRecord& module) {
-  ImageOf(module.image)
-      .modules.try_emplace(module.first_id,
-                           Module{module.schema, module.flags_address, SchemaOf(module.schema)});
+  AddModule(ImageOf(module.image), module.first_id, module.schema, module.flags_address);
 }
 
 void EventWriter::CountUnplaced(Image& image, uint64_t lost, uint64_t time) {
@@ -198,12 +223,8 @@ uint8_t* EventWriter::EncodeFields(const Image& image, const Codec& codec, uint3
   }
   if (payload.size() != 8) return nullptr;
   const auto callee = LoadUnchecked<uint64_t>(payload.data());
-  uint32_t key = static_cast<int64_t>(callee) < 0 ? static_cast<uint32_t>(callee) : 0;
-  for (auto module = image.modules.rbegin(); key == 0 && module != image.modules.rend(); ++module) {
-    if (module->second.schema == nullptr) continue;
-    key = recording::SymbolKeyAt(module->second.schema->entries,
-                                 static_cast<int64_t>(callee - module->second.flags_address));
-  }
+  const uint32_t key = static_cast<int64_t>(callee) < 0 ? static_cast<uint32_t>(callee)
+                                                        : KeyOfFunction(image, callee);
   return StoreUnchecked(StoreUnchecked(out, true), key);
 }
 

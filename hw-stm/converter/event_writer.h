@@ -62,6 +62,8 @@ class EventWriter final : public EventHandler {
   struct Image {
     std::optional<uint32_t> index;
     std::map<uint32_t, Module> modules;  // By first id.
+    // The latest first id of each that has a schema, by its flags' address and its key.
+    std::map<std::pair<uint64_t, uint64_t>, uint32_t> by_address;
     uint32_t unplaced = 0;
     uint64_t start_time = 0;
     uint64_t mark_time = 0;
@@ -72,6 +74,8 @@ class EventWriter final : public EventHandler {
     std::vector<uint8_t> bytes;
   };
 
+  static uint32_t KeyOfFunction(const Image& image, uint64_t address);
+  void AddModule(Image& image, uint32_t first_id, uint64_t schema, uint64_t flags_address);
   Image& ImageOf(uint64_t key);
   Image& Declare(uint64_t key, int32_t pid, uint64_t time);
   Schema* SchemaOf(uint64_t key);
