@@ -1,6 +1,6 @@
 // The part of a probe's plan that decides whether an event is taken, and with which contexts.
 //
-//   | ReadPlan | ReadSteps | ProbeRules | Gates | FilterTests | for each test: Accesses, bytecode |
+//   | ReadPlan | ReadSteps | ProbeRules | Gates | Accesses | each test's bytecode | FilterTests |
 //
 // The consumer verifies the bytecode. The runtime reads all this where it lies, and so checks each
 // step again as it takes it. docs/formats/filter-bytecode.md describes it.
