@@ -1,6 +1,7 @@
 #include "converter/convert.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include <fmt/format.h>
 
@@ -12,11 +13,15 @@
 namespace weft::stm {
 namespace {
 
+// Without a drain's notes, only records show the start. The earliest may be delivered late: a quiet
+// thread's wait for its next mark, and the model sends one process's stretch after another's.
+constexpr uint64_t kRecordsToFindStart = 1 << 20;
+
 // Reads as far as it takes to know the counter's rate and the start, and that the schema fits.
 class Survey final : public EventHandler {
  public:
-  Survey(const Notes& notes, const ParserOptions& options)
-      : notes_(notes), parser_(*this, options) {}
+  Survey(const Notes& notes, const ParserOptions& options, bool is_drained)
+      : notes_(notes), is_drained_(is_drained), parser_(*this, options) {}
 
   void OnModule(const abi::stm::ModuleRecord& module) override {
     has_schema |= notes_.modules.contains(module.schema);
@@ -31,16 +36,24 @@ class Survey final : public EventHandler {
       OnModule({.schema = module.schema});
   }
   void OnEvents(const Mark&, std::span<const HeldEvent> events, const uint32_t*) override {
-    if (!first_event || events[0].stamp.ordinal < first_event->ordinal)
-      first_event = events[0].stamp;
+    if (is_drained_) return;
+    const Stamp& stamp = events[0].stamp;
+    records_ = std::max(records_, events.back().stamp.ordinal);
+    if (!earliest_ ||
+        std::tie(stamp.ticks, stamp.ordinal) < std::tie(earliest_->ticks, earliest_->ordinal))
+      earliest_ = stamp;
+    if (KnowsRate()) MeetEarliest();
   }
   void OnGap(uint64_t, uint64_t, uint64_t, uint64_t) override {}
   void OnBreak(uint64_t, uint64_t) override {}
 
+  void Finish() {
+    parser_.Finish();
+    MeetEarliest();
+  }
   RecordParser& parser() { return parser_; }
 
   std::optional<uint64_t> start_time;
-  std::optional<Stamp> first_event;
   bool has_schema = false;
   std::optional<uint64_t> wanted_schema;
 
@@ -49,14 +62,26 @@ class Survey final : public EventHandler {
     Parser(Survey& survey, const ParserOptions& options)
         : RecordParser(survey, options), survey(survey) {}
     bool WantsMore() const override {
-      return !survey.has_schema || (timeline().rate_error() > 1e-3 && !timeline().has_stopped());
+      return !survey.has_schema || !survey.KnowsRate() ||
+             (!survey.is_drained_ && survey.records_ < kRecordsToFindStart);
     }
     Survey& survey;
   };
 
   void Meet(uint64_t time) { start_time = std::min(start_time.value_or(time), time); }
+  void MeetEarliest() {
+    const uint64_t time = earliest_ ? parser_.timeline().TimeOf(*earliest_) : 0;
+    if (time != 0) Meet(time);
+    earliest_.reset();
+  }
+  bool KnowsRate() const {
+    return parser_.timeline().rate_error() <= 1e-3 || parser_.timeline().has_stopped();
+  }
 
   const Notes& notes_;
+  bool is_drained_;
+  uint64_t records_ = 0;
+  std::optional<Stamp> earliest_;  // Of the events that wait for the rate.
   Parser parser_;
 };
 
@@ -225,15 +250,13 @@ Result<SinkTotals> Convert(Conversion conversion, const OpenOutput& open) {
   const ParserOptions options{
       conversion.ignored_masters, notes.source && notes.source->masters_differ,
       LastMarksOf(notes, is_drained), std::ranges::all_of(captures, &Capture::is_checked)};
-  Survey survey(notes, options);
+  Survey survey(notes, options, is_drained);
   Timeline& guess = survey.parser().timeline();
   if (conversion.hertz != 0) guess.AssumeRate(1e9 / static_cast<double>(conversion.hertz), 1e-4);
   WEFT_TRY(ReadAll(captures, survey.parser()));
   WEFT_TRY(CheckSurvey(survey, conversion));
-  survey.parser().Finish();
+  survey.Finish();
   uint64_t start_time = *survey.start_time;
-  if (survey.first_event && guess.TimeOf(*survey.first_event) != 0 && !is_drained)
-    start_time = std::min(start_time, guess.TimeOf(*survey.first_event));
   for (const auto& [image, process] : notes.processes) {
     if (is_drained) start_time = std::min(start_time, process.start_time);
   }

@@ -241,6 +241,11 @@ void EventWriter::OnEvents(const Mark& owner, std::span<const HeldEvent> events,
     out = scratch_.data();
     if (pending.bytes.size() >= kPacketSize) Flush(pending);
   };
+  if (events[0].time + kMaxMapError < output_.start_time) {
+    notices_.insert(
+        "some events were found to be earlier than the trace's start, and are shown at that, "
+        "perhaps out of order");
+  }
   Gap gap{.process = packet.process};
   for (const HeldEvent& event : events) {
     const EventRecord record =

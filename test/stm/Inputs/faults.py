@@ -84,6 +84,13 @@ for damaged in (
     check(trace)
     assert trace.lost > 0 and whole.begun / 3 < len(trace.events) <= whole.begun - trace.lost
 
+# Whatever is cut from the front, no event is moved to the start of the trace.
+for share in range(1, 12):
+    Path("damaged").write_bytes(frames[len(frames) * share // 16 // 16 * 16 :])
+    trace = convert("damaged", "--binary", program)
+    check(trace)
+    assert trace.events[5]["time"] > 5, trace.events[:6]
+
 # Two dumps of a sink that is still capturing, and the same file twice.
 ctl("stm", "drain", "--every", "1ms", *EVENTS, "--", "sh", "-c", f"{program}; sleep 0.2; {program}")
 assert sum(tag == b"DUMP" for tag, _, _ in chunks("weft.stm")) > 1
