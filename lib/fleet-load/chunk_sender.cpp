@@ -130,6 +130,7 @@ Load Read(ctf::Trace& trace, const LoadPlan& plan, EventGate& gate) {
   ctf::ReadEvents(trace, {}, gate);
   Load load{.finish_clock = plan.window ? plan.window->until : trace.catalog.end_time,
             .events = gate.events};
+  if (plan.window && trace.cut_off_time) load.damage = kSnapshotCutOff;
   if (trace.damage.empty()) return load;
   load.damage = trace.damage.begin()->Message();
   if (trace.damage.size() > 1)

@@ -49,6 +49,9 @@ class ChunkSender {
   std::map<uint16_t, std::set<uint64_t>> unconfirmed_classes_;
 };
 
+// The `damage` of a snapshot that lacks its end. A later one may hold the only copy of that.
+inline constexpr std::string_view kSnapshotCutOff = "the snapshot was cut off";
+
 // Reads a chunk without sending it, for its load's `events`, `finish_clock` and `damage`.
 Load Inspect(ctf::Trace& trace, const LoadPlan& plan);
 

@@ -258,6 +258,12 @@ class Loader {
 
   void ReportDamage(ChunkFile& file, const Load& read) {
     if (HasMovedOn(file) || std::exchange(file.is_damaged, true)) return;
+    if (read.damage == kSnapshotCutOff) {
+      return options_.on_message(
+          fmt::format("{} was cut off; what it has is loaded, and it is kept, as are later "
+                      "snapshots that may hold the rest",
+                      file.folder));
+    }
     options_.on_message(read.damage);
     options_.on_message(fmt::format(
         "that chunk is damaged; what is whole is loaded, and it is kept. Put a good copy in its "

@@ -87,6 +87,13 @@ def snapshots(server, chunks):
     assert "loaded 3 chunks" in late.load("shots")
     late.check_all("shots", skew=SKEW)
 
+    # What a cut has taken from one may be in the next alone.
+    metadata = next(Path(copy(0, "cut")).rglob("metadata"))
+    metadata.write_text("".join(metadata.read_text().splitlines(keepends=True)[:-1]))
+    ctl("repair", "cut")
+    message = Fleet(server, "shots_cut").load(copy(1, "cut"), "--delete", status=1)
+    assert "was cut off" in message and "deleted" not in message, message
+
     racing = Fleet(server, "shots_racing")
     racing.load("shot")
     assert "count twice" in "".join(load_at_once(racing, shots[0], shots[2]))
