@@ -61,7 +61,7 @@ data = [offset for tag, offset, _ in chunks("raw") if tag == b"DATA"]
 chance = random.Random(1)
 place = chance.randrange(data[1], data[2] - 3000)
 for damaged in (
-    raw[: chance.randrange(data[2], len(raw))],
+    raw[: chance.randrange(len(raw) // 2, data[-1])],
     raw[:place] + chance.randbytes(300) + raw[place + 300 :],
     raw[: data[1] - 100] + raw[data[1] + 777 :],
 ):
