@@ -1,7 +1,6 @@
 #include "converter/convert.h"
 
 #include <algorithm>
-#include <tuple>
 
 #include <fmt/format.h>
 
@@ -17,11 +16,11 @@ namespace {
 // thread's wait for its next mark, and the model sends one process's stretch after another's.
 constexpr uint64_t kRecordsToFindStart = 1 << 20;
 
-// Reads as far as it takes to know the counter's rate and the start, and that the schema fits.
+// Reads as far as it takes to know the counter's rate, and that the schema fits.
 class Survey final : public EventHandler {
  public:
-  Survey(const Notes& notes, const ParserOptions& options, bool is_drained)
-      : notes_(notes), is_drained_(is_drained), parser_(*this, options) {}
+  Survey(const Notes& notes, const ParserOptions& options)
+      : notes_(notes), parser_(*this, options) {}
 
   void OnModule(const abi::stm::ModuleRecord& module) override {
     has_schema |= notes_.modules.contains(module.schema);
@@ -36,20 +35,18 @@ class Survey final : public EventHandler {
       OnModule({.schema = module.schema});
   }
   void OnEvents(const Mark&, std::span<const HeldEvent> events, const uint32_t*) override {
-    if (is_drained_) return;
-    const Stamp& stamp = events[0].stamp;
+    if (!seeks_start_) return;
     records_ = std::max(records_, events.back().stamp.ordinal);
-    if (!earliest_ ||
-        std::tie(stamp.ticks, stamp.ordinal) < std::tie(earliest_->ticks, earliest_->ordinal))
-      earliest_ = stamp;
-    if (KnowsRate()) MeetEarliest();
+    Meet(events[0].time);
   }
   void OnGap(uint64_t, uint64_t, uint64_t, uint64_t) override {}
   void OnBreak(uint64_t, uint64_t) override {}
 
-  void Finish() {
-    parser_.Finish();
-    MeetEarliest();
+  // Makes it read on for the earliest event. That takes what an earlier survey has learned, since
+  // only then do events get the very times that they will have in the trace.
+  void SeekStart(const Timeline& learned) {
+    seeks_start_ = true;
+    parser_.timeline().LearnFrom(learned);
   }
   RecordParser& parser() { return parser_; }
 
@@ -62,26 +59,17 @@ class Survey final : public EventHandler {
     Parser(Survey& survey, const ParserOptions& options)
         : RecordParser(survey, options), survey(survey) {}
     bool WantsMore() const override {
-      return !survey.has_schema || !survey.KnowsRate() ||
-             (!survey.is_drained_ && survey.records_ < kRecordsToFindStart);
+      if (survey.seeks_start_) return survey.records_ < kRecordsToFindStart;
+      return !survey.has_schema || (timeline().rate_error() > 1e-3 && !timeline().has_stopped());
     }
     Survey& survey;
   };
 
   void Meet(uint64_t time) { start_time = std::min(start_time.value_or(time), time); }
-  void MeetEarliest() {
-    const uint64_t time = earliest_ ? parser_.timeline().TimeOf(*earliest_) : 0;
-    if (time != 0) Meet(time);
-    earliest_.reset();
-  }
-  bool KnowsRate() const {
-    return parser_.timeline().rate_error() <= 1e-3 || parser_.timeline().has_stopped();
-  }
 
   const Notes& notes_;
-  bool is_drained_;
+  bool seeks_start_ = false;
   uint64_t records_ = 0;
-  std::optional<Stamp> earliest_;  // Of the events that wait for the rate.
   Parser parser_;
 };
 
@@ -250,15 +238,22 @@ Result<SinkTotals> Convert(Conversion conversion, const OpenOutput& open) {
   const ParserOptions options{
       conversion.ignored_masters, notes.source && notes.source->masters_differ,
       LastMarksOf(notes, is_drained), std::ranges::all_of(captures, &Capture::is_checked)};
-  Survey survey(notes, options, is_drained);
+  Survey survey(notes, options);
   Timeline& guess = survey.parser().timeline();
   if (conversion.hertz != 0) guess.AssumeRate(1e9 / static_cast<double>(conversion.hertz), 1e-4);
   WEFT_TRY(ReadAll(captures, survey.parser()));
   WEFT_TRY(CheckSurvey(survey, conversion));
-  survey.Finish();
+  survey.parser().Finish();
   uint64_t start_time = *survey.start_time;
-  for (const auto& [image, process] : notes.processes) {
-    if (is_drained) start_time = std::min(start_time, process.start_time);
+  if (is_drained) {
+    for (const auto& [image, process] : notes.processes)
+      start_time = std::min(start_time, process.start_time);
+  } else {
+    Survey rehearsal(notes, options);
+    rehearsal.SeekStart(guess);
+    WEFT_TRY(ReadAll(captures, rehearsal.parser()));
+    rehearsal.parser().Finish();
+    start_time = std::min(start_time, rehearsal.start_time.value_or(start_time));
   }
 
   const bool counts_are_exact = is_drained && std::ranges::all_of(notes.processes, [](auto& one) {
