@@ -1,5 +1,5 @@
 pkg_check_modules(libopencsd REQUIRED IMPORTED_TARGET libopencsd)
-set(parser_sources block_judge.cpp frames.cpp record_parser.cpp timeline.cpp)
+set(parser_sources block_judge.cpp frames.cpp record_parser.cpp thread_order.cpp timeline.cpp)
 weft_add_library(stm_converter
   SOURCES ${parser_sources} capture_reader.cpp convert.cpp event_writer.cpp packet_writer.cpp
     snapshot.cpp stp_decoder.cpp

@@ -63,17 +63,18 @@ size_t BlockJudge::Deliver(Block& block, const Mark& owner, std::span<HeldEvent>
   const uint64_t earliest = account.time - std::min(account.time, kMaxMapError);
   const uint64_t latest =
       closing != nullptr ? closing->time + closing->spread + kMaxMapError : INT64_MAX;
-  uint64_t time = account.event_time;
+  uint64_t time = 0;
   for (HeldEvent& event : events) {
     event.time = time = std::max(
         {time + 1, earliest, event.is_timed_by_order ? event.time : std::min(event.time, latest)});
   }
+  if (!order_.Fit(owner.image, owner.tid, events)) return 0;
   if (first > account.count) {
     handler_.OnGap(owner.image, std::min(account.time, events[0].time), events[0].time,
                    first - account.count);
   }
   handler_.OnEvents(owner, events, block.words.data());
-  account = {first + events.size(), time, time};
+  account = {first + events.size(), events.back().time};
   return events.size();
 }
 
@@ -152,7 +153,7 @@ void BlockJudge::CountUpTo(const Mark& mark) {
     handler_.OnGap(mark.image, account.time, std::max(account.time, mark.time),
                    mark.count - account.count);
   }
-  account = {mark.count, std::max(account.time, mark.time), account.event_time};
+  account = {mark.count, std::max(account.time, mark.time)};
 }
 
 void BlockJudge::EndAtMark(Block& block, const Mark& mark) {

@@ -11,22 +11,12 @@
 #include <vector>
 
 #include "abi/stm_record.h"
-#include "converter/timeline.h"
+#include "converter/held_event.h"
+#include "converter/thread_order.h"
 
 namespace weft::stm {
 
 using abi::stm::Mark;
-
-struct HeldEvent {
-  Stamp stamp;
-  uint64_t time = 0;
-  uint32_t offset = 0;  // Of its header, in the block's words.
-  uint32_t size = 0;    // In words.
-  uint32_t sum = 0;     // Of the block, up to its end.
-  bool follows_break = false;
-  bool may_be_garbage = false;
-  bool is_timed_by_order = false;
-};
 
 // The events of a channel since its last mark.
 struct Block {
@@ -53,7 +43,7 @@ class EventHandler {
   virtual void OnModule(const abi::stm::ModuleRecord& module) = 0;
   // Before the events and gaps that it vouches for.
   virtual void OnMark(const Mark& mark) = 0;
-  // Each of one lane is later than the one before. 8 bytes past `words` can be read.
+  // A thread's times rise in the order of the stream. 8 bytes past `words` can be read.
   virtual void OnEvents(const Mark& owner, std::span<const HeldEvent> events,
                         const uint32_t* words) = 0;
   // `begin` is 0 if no earlier event is known, and `lost` if the number is not.
@@ -79,7 +69,6 @@ class BlockJudge {
   struct Account {
     uint64_t count = 0;  // Delivered, or reported lost.
     uint64_t time = 0;   // Of its last event or mark.
-    uint64_t event_time = 0;
   };
   struct Ending {
     const Mark* mark = nullptr;  // The next that is known.
@@ -99,6 +88,7 @@ class BlockJudge {
   std::map<LaneKey, LastMark> last_marks_;
   std::map<uint32_t, LaneKey> only_owners_;
   std::map<LaneKey, Account> accounts_;
+  ThreadOrder order_;
 };
 
 }  // namespace weft::stm

@@ -234,6 +234,11 @@ void EventWriter::OnEvents(const Mark& owner, std::span<const HeldEvent> events,
   Pending& pending = pending_[{owner.image, owner.lane}];
   Packet& packet = pending.packet;
   packet.process = *image.index;
+  // A wrong time of the lane's last thread must not push this one's events past its other lane's.
+  if (std::exchange(pending.tid, owner.tid) != owner.tid && events[0].time <= packet.end_time) {
+    Flush(pending);
+    packet.end_time = 0;
+  }
   uint8_t* out = scratch_.data();
   const auto keep = [&] {
     pending.bytes.insert(pending.bytes.end(), scratch_.data(), out);

@@ -70,6 +70,7 @@ class EventWriter final : public EventHandler {
   };
   // A lane's events that are not yet written.
   struct Pending {
+    uint32_t tid = 0;
     Packet packet;
     std::vector<uint8_t> bytes;
   };

@@ -20,6 +20,8 @@ uint32_t SumOf(uint32_t sum, std::span<const uint32_t> words) {
   return std::accumulate(words.begin(), words.end(), sum, AddToSum);
 }
 
+bool IsControl(uint32_t header) { return (header & 255) < kFramed && header >> 12 < kControlIds; }
+
 // Copies the members that both versions know.
 template <typename Body>
 bool ReadControl(std::span<const uint32_t> words, Body& body) {
@@ -116,9 +118,19 @@ void RecordParser::Begin(Channel& channel, const DataPacket& packet) {
   channel.is_open = true;
   channel.ends_with_flag = !packet.is_marked;
   channel.stamp = last_stamp_;
+  if (!IsControl(header)) channel.previous = TakeTurn(channel);
   channel.start = channel.block.words.size();
   channel.missing = 1 + (form == kLong ? 1 : form >= kNear ? form % 8 : form % kFramed);
   AddWord(channel, header);
+}
+
+// Returns the last event that may be of the same thread as the one that begins.
+uint64_t RecordParser::TakeTurn(const Channel& channel) {
+  const std::optional<Mark>& opening = channel.block.opening;
+  uint64_t& own = opening ? last_owned_[opening->tid % last_owned_.size()] : last_unowned_;
+  const uint64_t previous = opening ? std::max(own, last_unowned_) : last_event_;
+  own = last_event_ = channel.stamp.ordinal;
+  return previous;
 }
 
 void RecordParser::AddWord(Channel& channel, uint32_t word) {
@@ -167,7 +179,7 @@ void RecordParser::Complete(Channel& channel) {
   Block& block = channel.block;
   const std::span<const uint32_t> words = std::span(block.words).subspan(channel.start);
   channel.is_stray = false;
-  if ((words[0] & 255) < kFramed && words[0] >> 12 < kControlIds) [[unlikely]]
+  if (IsControl(words[0])) [[unlikely]]
     return TakeControl(channel, words[0] >> 12);
 
   channel.is_open = false;
@@ -180,6 +192,7 @@ void RecordParser::Complete(Channel& channel) {
     channel.before_sync = block.events.size();
   }
   block.events.push_back({.stamp = channel.stamp,
+                          .previous = channel.previous,
                           .offset = channel.start,
                           .size = static_cast<uint32_t>(words.size()),
                           .sum = channel.sum,

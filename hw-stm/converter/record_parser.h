@@ -63,6 +63,7 @@ class RecordParser : public PacketHandler {
     bool ends_with_flag = false;  // It comes from write().
     bool is_stray = false;        // Words without a header are to be expected, after a break.
     Stamp stamp;
+    uint64_t previous = 0;  // As in HeldEvent.
     uint32_t start = 0;
     uint32_t missing = 0;
   };
@@ -70,6 +71,7 @@ class RecordParser : public PacketHandler {
   Channel& ChannelOf(const DataPacket& packet);
   void CatchUp(Channel& channel);
   void Begin(Channel& channel, const DataPacket& packet);
+  uint64_t TakeTurn(const Channel& channel);
   void AddWord(Channel& channel, uint32_t word);
   void TakeFlag(Channel& channel);
   static void Abort(Channel& channel);
@@ -94,6 +96,11 @@ class RecordParser : public PacketHandler {
   Channel* last_completed_ = nullptr;
   size_t held_words_ = 0;
   Stamp last_stamp_;
+  // The ordinals of the last events: of all, of channels that no mark has given a thread, and of
+  // the others by the low bits of the thread's id.
+  uint64_t last_event_ = 0;
+  uint64_t last_unowned_ = 0;
+  std::array<uint64_t, 1024> last_owned_{};
   // Channels hear of these at their next packet, so that a break costs the same however many.
   uint64_t breaks_ = 1;
   uint64_t overflows_ = 0;

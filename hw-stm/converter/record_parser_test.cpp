@@ -18,6 +18,7 @@ struct Trial {
   Faults faults;
   bool is_guaranteed = false;
   bool may_crash = true;  // A process may end without a last mark.
+  bool spoils_timestamps = false;
   std::function<void(Stream&, Random&)> harm = [](Stream&, Random&) {};
   std::function<void(const Checker&, uint64_t made)> check = [](const Checker&, uint64_t) {};
 };
@@ -55,10 +56,14 @@ double Try(Trial trial) {
                                trial.is_guaranteed, trial.may_crash);
     trial.faults.seed = seed;
     Macrocell macrocell(trial.faults);
-    for (const SimulatedStore& store : board.stores)
-      macrocell.Store(0x40, 256 * store.channel + store.offset, store.value, store.nanos / 20);
-    Stream frames = Frame(macrocell.Take(), kModelTraceId);
     Random random(seed);
+    uint64_t wrong_bits = 0;
+    for (const auto& [channel, offset, value, nanos] : board.stores) {
+      if (trial.spoils_timestamps && random() % 500 == 0)
+        wrong_bits = wrong_bits != 0 ? 0 : uint64_t{1} << random() % 32;
+      macrocell.Store(0x40, 256 * channel + offset, value, nanos / 20 ^ wrong_bits);
+    }
+    Stream frames = Frame(macrocell.Take(), kModelTraceId);
     trial.harm(frames, random);
 
     for (const bool has_notes : {true, false}) {
@@ -111,6 +116,11 @@ TEST(RecordParser, ReadsGrayTimestamps) {
 
 TEST(RecordParser, KeepsOrderWithAStoppedCounter) {
   EXPECT_EQ(Try({.faults = {.is_stopped = true}}), 1);
+}
+
+TEST(RecordParser, KeepsOrderWithWrongTimestamps) {
+  EXPECT_EQ(Try({.spoils_timestamps = true}), 1);
+  EXPECT_GT(Try({.spoils_timestamps = true, .harm = Wrap}), 0.6);
 }
 
 TEST(RecordParser, CountsWhatIsDropped) {

@@ -32,7 +32,8 @@ class SimulatedBoard {
     std::vector<uint32_t> payload;  // The first word is its index in `events`.
   };
 
-  // Processes follow each other on the same channels, and threads on the same lanes.
+  // Processes follow each other on the same channels, and threads on the same lanes. Some threads
+  // have several lanes at once, as after a signal.
   SimulatedBoard(uint64_t seed, const PortLayout& layout, bool is_guaranteed, bool may_crash = true)
       : random_(seed), layout_(layout) {
     const uint32_t lanes = 1 + random_() % 4;
@@ -99,7 +100,10 @@ class SimulatedBoard {
       ++area_.beat;
     }
     if (area_.lanes[lane].tid != 0 && random_() % 400 == 0) WriterOf(lane).Close(0);
-    if (area_.lanes[lane].tid == 0) WriterOf(lane).Open(++last_tid_, 1'000'000);
+    if (area_.lanes[lane].tid == 0) {
+      const uint32_t neighbor = area_.lanes[random_() % queues_.size()].tid;
+      WriterOf(lane).Open(neighbor != 0 ? neighbor : ++last_tid_, 1'000'000);
+    }
 
     const bool is_unusual = random_() % 10 == 0;
     Truth& truth = events.emplace_back(area_.setup.image, area_.lanes[lane].tid);
@@ -128,7 +132,8 @@ class SimulatedBoard {
   uint32_t last_tid_ = 100;
 };
 
-// Fails the test for an event that was not made, or not by that thread, or that comes twice.
+// Fails the test for an event that was not made, or not by that thread, or that comes twice, or
+// whose time is out of its thread's order.
 class Checker final : public EventHandler {
  public:
   explicit Checker(const SimulatedBoard& board) : board_(board) {}
@@ -144,9 +149,13 @@ class Checker final : public EventHandler {
       ASSERT_TRUE(std::ranges::equal(record.payload, truth.payload));
       ASSERT_EQ(std::tuple(owner.image, owner.tid, record.id, record.frame),
                 std::tuple(truth.image, truth.tid, truth.id, truth.frame));
-      auto& [next_index, last_time] = threads_[owner.tid];
+      uint32_t& next_index = lanes_[{owner.image, owner.lane}];
       ASSERT_GE(record.payload[0], std::exchange(next_index, record.payload[0] + 1));
-      ASSERT_GT(event.time, std::exchange(last_time, event.time));
+      std::map<uint32_t, uint64_t>& times = threads_[owner.tid];
+      const auto [place, is_new] = times.emplace(record.payload[0], event.time);
+      ASSERT_TRUE(is_new);
+      ASSERT_TRUE(place == times.begin() || std::prev(place)->second < event.time);
+      ASSERT_TRUE(std::next(place) == times.end() || event.time < std::next(place)->second);
       time_error = std::max(time_error,
                             std::max(event.time, truth.nanos) - std::min(event.time, truth.nanos));
       ++read;
@@ -165,7 +174,8 @@ class Checker final : public EventHandler {
 
  private:
   const SimulatedBoard& board_;
-  std::map<uint32_t, std::pair<uint32_t, uint64_t>> threads_;
+  std::map<std::pair<uint64_t, uint16_t>, uint32_t> lanes_;
+  std::map<uint32_t, std::map<uint32_t, uint64_t>> threads_;  // Times, by index.
 };
 
 }  // namespace weft::stm

@@ -21,9 +21,13 @@ class Handler final : public EventHandler {
   void OnMark(const Mark&) override {}
   void OnEvents(const Mark& owner, std::span<const HeldEvent> events,
                 const uint32_t* words) override {
-    uint64_t& last_time = times_[{owner.image, owner.lane}];
+    std::map<uint64_t, uint64_t>& times = threads_[{owner.image, owner.tid}];
     for (const HeldEvent& event : events) {
-      if (event.time <= std::exchange(last_time, event.time)) std::abort();
+      const auto [place, is_new] = times.emplace(event.stamp.ordinal, event.time);
+      if (!is_new || (place != times.begin() && std::prev(place)->second >= event.time) ||
+          (std::next(place) != times.end() && std::next(place)->second <= event.time)) {
+        std::abort();
+      }
       const auto record = EventRecord::Of({words + event.offset, event.size}, owner.frame_base);
       if (record.payload.size() >= event.size) std::abort();
       uint8_t out[kMaxUnpackedSize];
@@ -40,7 +44,8 @@ class Handler final : public EventHandler {
   void OnBreak(uint64_t, uint64_t) override {}
 
  private:
-  std::map<std::pair<uint64_t, uint16_t>, uint64_t> times_;
+  // Times, by ordinal.
+  std::map<std::pair<uint64_t, uint32_t>, std::map<uint64_t, uint64_t>> threads_;
 };
 
 Mark TakeMark(FuzzedDataProvider& input) {
@@ -53,6 +58,7 @@ Mark TakeMark(FuzzedDataProvider& input) {
           .count = (bits & 128) != 0 ? input.ConsumeIntegral<uint64_t>() : bits >> 8 & 31U,
           .time = input.ConsumeIntegral<uint64_t>() >> 3 >> 8 * (bits >> 13),
           .spread = input.ConsumeIntegral<uint8_t>(),
+          .tid = bits >> 12 & 1U,
           .sum = kFirstSum,
           .capture = input.ConsumeIntegral<uint32_t>()};
 }

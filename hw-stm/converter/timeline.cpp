@@ -97,7 +97,7 @@ void Timeline::AddPair(const Stamp& stamp, uint64_t time, uint64_t spread) {
   before_ = last_;
   last_ = pair;
   slope_ = 0;
-  if (!before_ || pair.time < before_->time) return;
+  if (recent_.size() < 2 || pair.time < before_->time) return;  // No slope spans a jump.
   const double ticks = Difference(stamp.ticks, before_->stamp.ticks);
   const double steps = ticks != 0 ? ticks : Difference(stamp.ordinal, before_->stamp.ordinal);
   if (steps > 0) slope_ = Difference(pair.time, before_->time) / steps;

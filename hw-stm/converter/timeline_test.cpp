@@ -30,5 +30,15 @@ TEST(Timeline, WrongHighBitsSpoilNoLaterStretch) {
   }
 }
 
+TEST(Timeline, JumpDoesNotSqueezeTheEventsAroundIt) {
+  constexpr uint64_t kJump = 1 << 24;
+  Timeline timeline;
+  timeline.AssumeRate(kTick, 1e-4);
+  timeline.AddPair({kStart / kTick, 1}, kStart, 0);
+  timeline.AddPair({(kStart + kStep) / kTick + kJump, 4}, kStart + kStep, 0);
+  EXPECT_EQ(timeline.TimeOf({(kStart + 1000) / kTick, 2}), kStart + 1000);
+  EXPECT_EQ(timeline.TimeOf({(kStart + 2000) / kTick + kJump, 3}), kStart + 2000);
+}
+
 }  // namespace
 }  // namespace weft::stm
