@@ -1,5 +1,6 @@
 // Obeys lines: "work N" makes N rounds of calls of every kind, and "enter" goes on obeying from
-// within a call, until "leave". It answers each line once that is done.
+// within a call, until "leave". It answers each line once that is done, the call's entry or
+// return included.
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -134,21 +135,22 @@ KEPT void Work(int rounds) {
 }
 
 KEPT int Serve(int level) {
+  if (level > 0) std::puts("done");
   for (char line[64]; std::fgets(line, sizeof line, stdin) != nullptr;) {
     int count = 0;
     if (std::sscanf(line, "work %d", &count) == 1) Work(count);
     if (std::sscanf(line, "flood %d", &count) == 1) {
       while (count-- > 0) Parse("flood", count);
     }
-    std::puts("done");
-    std::fflush(stdout);
     if (std::strcmp(line, "enter\n") == 0) sink = Serve(level + 1);
     if (std::strcmp(line, "leave\n") == 0) break;
+    std::puts("done");
   }
   return level;
 }
 
 int main() {
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
   std::vector<char> stack(1 << 20);
   getcontext(&fiber);
   fiber.uc_stack = {stack.data(), 0, stack.size()};
