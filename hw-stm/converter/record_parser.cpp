@@ -184,7 +184,7 @@ void RecordParser::Complete(Channel& channel) {
 
   channel.is_open = false;
   channel.tick.reset();
-  last_completed_ = &channel;
+  last_completed_[completed_count_++ % last_completed_.size()] = {&channel, channel.stamp.ordinal};
   channel.sum = SumOf(channel.sum, words);
   if (!std::exchange(channel.is_untimed, true)) untimed_.push_back(&channel);
   if (!std::exchange(channel.is_since_sync, true)) {
@@ -271,6 +271,15 @@ void RecordParser::OnFrequency(uint32_t hertz) {
   if (hertz != 0) timeline_.AssumeRate(1e9 / hertz, 0.05);
 }
 
+void RecordParser::DoubtLastCompleted() {
+  for (const auto& [channel, ordinal] : last_completed_) {
+    if (channel == nullptr) continue;
+    std::vector<HeldEvent>& events = channel->block.events;
+    for (size_t i = events.size(); i > 0 && events[i - 1].stamp.ordinal >= ordinal; --i)
+      events[i - 1].may_be_garbage = true;
+  }
+}
+
 void RecordParser::OnBreak(Break kind) {
   const bool is_start = kind == Break::kDump && break_count(kind) == 0;
   ++break_counts_[static_cast<size_t>(kind)];
@@ -278,9 +287,7 @@ void RecordParser::OnBreak(Break kind) {
   if (!before_break_ && !is_start) before_break_ = last_stamp_;
   after_break_.reset();
   if (kind == Break::kOverflow) {
-    if (!options_.is_checked && last_completed_ != nullptr &&
-        !last_completed_->block.events.empty())
-      last_completed_->block.events.back().may_be_garbage = true;
+    if (!options_.is_checked) DoubtLastCompleted();
     return;
   }
   for (Channel* channel : since_sync_) {

@@ -76,6 +76,7 @@ class RecordParser : public PacketHandler {
   void TakeFlag(Channel& channel);
   static void Abort(Channel& channel);
   static void Distrust(Channel& channel);
+  void DoubtLastCompleted();
   void Complete(Channel& channel);
   void TakeControl(Channel& channel, uint32_t id);
   void TakeMark(Channel& channel, const Mark& mark);
@@ -93,7 +94,10 @@ class RecordParser : public PacketHandler {
   Channel* last_channel_ = nullptr;
   std::vector<Channel*> untimed_;
   std::vector<Channel*> since_sync_;
-  Channel* last_completed_ = nullptr;
+  // The last few events to be completed, as channels and ordinals. An overflow may be garbage that
+  // began in one of them, and has happened to complete the others.
+  std::array<std::pair<Channel*, uint64_t>, 4> last_completed_{};
+  size_t completed_count_ = 0;
   size_t held_words_ = 0;
   Stamp last_stamp_;
   // The ordinals of the last events: of all, of channels that no mark has given a thread, and of
