@@ -46,14 +46,15 @@ void Decode(const Stream& frames, RecordParser& parser, Random& random) {
 }
 
 // Each seed is read with the recorder's notes and without. Returns the share of events read.
-double Try(Trial trial) {
+double TrySeeds(Trial trial, bool shares_threads) {
+  SCOPED_TRACE(shares_threads ? "threads have several lanes" : "threads have one lane");
   double read = 0;
   double made = 0;
   for (uint64_t seed = 1; seed <= SeedCount() && !testing::Test::HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     const SimulatedBoard board(seed,
                                trial.is_guaranteed ? kCoreSightGuaranteed : kCoreSightInvariant,
-                               trial.is_guaranteed, trial.may_crash);
+                               trial.is_guaranteed, trial.may_crash, shares_threads);
     trial.faults.seed = seed;
     Macrocell macrocell(trial.faults);
     Random random(seed);
@@ -84,6 +85,9 @@ double Try(Trial trial) {
   }
   return read / made;
 }
+
+// Returns the lesser share.
+double Try(const Trial& trial) { return std::min(TrySeeds(trial, false), TrySeeds(trial, true)); }
 
 void ExpectAllOnTime(const Checker& checker, uint64_t made) {
   EXPECT_EQ(checker.read, made);

@@ -32,10 +32,11 @@ class SimulatedBoard {
     std::vector<uint32_t> payload;  // The first word is its index in `events`.
   };
 
-  // Processes follow each other on the same channels, and threads on the same lanes. Some threads
-  // have several lanes at once, as after a signal.
-  SimulatedBoard(uint64_t seed, const PortLayout& layout, bool is_guaranteed, bool may_crash = true)
-      : random_(seed), layout_(layout) {
+  // Processes follow each other on the same channels, and threads on the same lanes. With
+  // `shares_threads`, most threads have several lanes at once, as after a signal.
+  SimulatedBoard(uint64_t seed, const PortLayout& layout, bool is_guaranteed, bool may_crash = true,
+                 bool shares_threads = false)
+      : random_(seed), layout_(layout), shares_threads_(shares_threads) {
     const uint32_t lanes = 1 + random_() % 4;
     for (uint64_t image = 1, images = 1 + random_() % 3; image <= images; ++image) {
       area_.setup = {.image = image, .is_guaranteed = is_guaranteed, .pid = 1};
@@ -101,7 +102,7 @@ class SimulatedBoard {
     }
     if (area_.lanes[lane].tid != 0 && random_() % 400 == 0) WriterOf(lane).Close(0);
     if (area_.lanes[lane].tid == 0) {
-      const uint32_t neighbor = area_.lanes[random_() % queues_.size()].tid;
+      const uint32_t neighbor = shares_threads_ ? area_.lanes[random_() % queues_.size()].tid : 0;
       WriterOf(lane).Open(neighbor != 0 ? neighbor : ++last_tid_, 1'000'000);
     }
 
@@ -126,6 +127,7 @@ class SimulatedBoard {
 
   std::mt19937_64 random_;
   PortLayout layout_;
+  bool shares_threads_;
   static inline abi::stm::Area area_;
   std::vector<std::deque<SimulatedStore>> queues_;
   uint64_t nanos_ = 5'000'000'000'000;  // Past 32 bits of ticks.

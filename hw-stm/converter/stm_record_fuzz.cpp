@@ -58,7 +58,7 @@ Mark TakeMark(FuzzedDataProvider& input) {
           .count = (bits & 128) != 0 ? input.ConsumeIntegral<uint64_t>() : bits >> 8 & 31U,
           .time = input.ConsumeIntegral<uint64_t>() >> 3 >> 8 * (bits >> 13),
           .spread = input.ConsumeIntegral<uint8_t>(),
-          .tid = bits >> 12 & 1U,
+          .tid = input.ConsumeBool() ? 1U : 0U,
           .sum = kFirstSum,
           .capture = input.ConsumeIntegral<uint32_t>()};
 }
